@@ -1,0 +1,73 @@
+"""What the method knows about a study, free of Optuna.
+
+Notation used throughout the package:
+
+    n  finished trials           d  parameters             N  candidates
+    k  objectives                m  constraints            M  outputs, k + m
+    f  objective values          c  constraint values      h  total violation
+    r  filter entries            P  particles              B  a batch of single-output GPs
+
+Everything minimises, ``c <= 0`` is feasible, and points lie in the unit cube.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Output:
+    """One modelled quantity. The user's value is ``offset + scale * y``."""
+
+    name: str
+    scale: float = 1.0
+    offset: float = 0.0
+    # Two constraints on one quantity are one output, feasible on ``lower <= y <= 0``.
+    lower: float = -np.inf
+    lower_name: str | None = None
+    lower_ratio: float = 1.0  # the second constraint's units per unit of the first
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Finished trials, one row each.
+
+    Attributes:
+        x: ``(n, d)`` points; NaN where a parameter was not used.
+        y: ``(n, M)`` objectives, then constraints. NaN is unobserved. An infinity gives only
+            the sign: ``inf`` is violated, ``-inf`` is satisfied.
+        estimated: ``(n,)`` whether the objective is a guess from a pruned trial's progress.
+        eligible: ``(n,)`` whether the trial completed at a point that could be suggested today.
+        numbers: ``(n,)`` trial numbers.
+    """
+
+    x: Array
+    y: Array
+    estimated: Array
+    eligible: Array
+    numbers: Array
+    outputs: tuple[Output, ...]
+    n_objectives: int
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: Array) -> Observations:
+        per_row = ("x", "y", "estimated", "eligible", "numbers")
+        return replace(self, **{name: getattr(self, name)[rows] for name in per_row})
+
+    @property
+    def lower(self) -> Array:
+        """``(M,)`` the lower end of each output's feasible band."""
+        return np.array([output.lower for output in self.outputs])
+
+
+class Suggestion(NamedTuple):
+    point: Array
+    acceptance: float | None = None  # None where no model chose the point

@@ -1,0 +1,73 @@
+"""Point estimates of the hyperparameters, carried from one trial to the next."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+
+from optuna_statfilter.descent import descend
+from optuna_statfilter.records import Array
+from optuna_statfilter.surrogate.evidence import Evidence
+from optuna_statfilter.surrogate.hyperparameters import prior, starting_point
+from optuna_statfilter.surrogate.kernel import Inputs, Layout
+from optuna_statfilter.surrogate.signs import Sites
+from optuna_statfilter.surrogate.targets import Targets
+
+_WARM_STEPS = 12
+_COLD_STEPS = 30
+_COLD_STARTS = 3
+_CHALLENGER_LIFE = 2
+_ROWS_PER_SKIP = 80
+
+
+def fit(layout: Layout, inputs: Inputs, targets: Targets, chains: Array | None, turn: int) -> Array:
+    """Climb the posterior from ``chains (2, M, p)``, or from scratch; the best comes first.
+
+    A warm start alone stays in whichever mode the first few trials favoured, so each output also
+    has a challenger, which is restarted elsewhere every few turns.
+    """
+    M, n = targets.unit.shape
+    outputs = np.arange(M)
+    if chains is None:
+        starts = [starting_point(layout.d, variant) for variant in range(_COLD_STARTS)]
+        chains, steps = np.repeat(np.array(starts)[:, None], M, axis=1), _COLD_STEPS
+    else:
+        chains, steps = chains.copy(), _WARM_STEPS
+        # One more trial moves a large fit little, so the outputs take turns.
+        period = 1 + n // _ROWS_PER_SKIP
+        outputs = outputs[(outputs + turn) % period == 0]
+        for j in outputs:
+            visit = (turn + j) // period
+            if visit % _CHALLENGER_LIFE == 0:
+                chains[1, j] = starting_point(layout.d, visit // _CHALLENGER_LIFE)
+    if len(outputs):
+        shape = len(chains), len(outputs)
+        theta, rows = chains[:, outputs].reshape(np.prod(shape), -1), np.tile(outputs, len(chains))
+        theta, losses = _climb(theta, layout, inputs, targets.take(rows), steps)
+        if not np.isfinite(losses.reshape(shape)).any(axis=0).all():
+            raise torch.linalg.LinAlgError("the likelihood is not finite")
+        order = losses.reshape(shape).argsort(axis=0, kind="stable")
+        chains[:, outputs] = np.take_along_axis(theta.reshape(*shape, -1), order[..., None], axis=0)
+    return chains[:2]
+
+
+def _climb(
+    theta: Array, layout: Layout, inputs: Inputs, targets: Targets, steps: int
+) -> tuple[Array, Array]:
+    belief = prior(layout.d)
+    with torch.no_grad():
+        sites = Evidence(torch.from_numpy(theta), layout, inputs, targets).sites()
+
+    def loss(points: Array, rows: Array) -> tuple[Array, Array]:
+        everyone = len(rows) == len(theta)
+        own_sites = sites if everyone else Sites(*(field[rows] for field in sites))
+        leaf = torch.from_numpy(points).requires_grad_()
+        with torch.enable_grad():
+            evidence = Evidence(leaf, layout, inputs, targets if everyone else targets.take(rows))
+            likelihood = evidence.log_likelihood(own_sites)
+            (gradient,) = torch.autograd.grad(likelihood.sum(), leaf)
+        log_prior, prior_gradient = belief.log_density(points)
+        return -likelihood.detach().numpy() - log_prior, -gradient.numpy() - prior_gradient
+
+    unit = 0.7 * belief.scale**0.7
+    return descend(loss, theta, (belief.low, belief.high), unit, steps)

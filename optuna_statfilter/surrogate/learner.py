@@ -1,0 +1,73 @@
+"""Keep a model up to date as trials arrive."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from scipy.spatial.distance import pdist, squareform
+
+from optuna_statfilter.records import Array, Observations
+from optuna_statfilter.surrogate import particles as smc
+from optuna_statfilter.surrogate.fitting import fit
+from optuna_statfilter.surrogate.kernel import Layout
+from optuna_statfilter.surrogate.model import MultitaskGP
+from optuna_statfilter.surrogate.targets import Targets
+
+_PARTICLES = 16
+_AVERAGED = 4
+_REPEAT = 2e-3
+
+
+class Learner:
+    """A cache of hyperparameters. An empty one rebuilds itself from the observations."""
+
+    def __init__(self) -> None:
+        self._subject: object = None
+        self._turn = 0
+        self._chains: Array | None = None
+        self._particles: smc.Particles | None = None
+        self._x = np.empty((0, 0))
+
+    def point_estimate(self, observations: Observations, layout: Layout) -> MultitaskGP:
+        data = self._prepare(observations[_distinct_rows(observations, layout)], layout)
+        self._particles = None
+        self._chains = fit(*data, self._chains, self._turn)
+        return MultitaskGP(observations, layout, self._chains[:1])
+
+    def particle_average(
+        self, observations: Observations, layout: Layout, rng: np.random.Generator
+    ) -> MultitaskGP:
+        data = self._prepare(observations, layout)
+        old, self._x = self._x, observations.x
+        if self._particles is None or len(self._x) > 1.5 * len(old):
+            # Weights cannot bridge a flood of new trials.
+            self._particles = smc.scatter(fit(*data, None, 0), _PARTICLES, data, rng)
+        else:
+            appended = len(old) < len(self._x) and np.array_equal(old, self._x[: len(old)], True)
+            self._particles = smc.update(self._particles, data, appended, rng)
+        drawn = smc.resample(self._particles, _AVERAGED, rng)
+        return MultitaskGP(observations, layout, drawn.theta, drawn.factor.flatten(0, 1))
+
+    def _prepare(self, observations: Observations, layout: Layout) -> smc.Data:
+        targets = Targets.of(observations)
+        names = [output.name for output in observations.outputs]
+        subject = (names, targets.latent.tolist(), layout.d, layout.owners.tolist())
+        if subject != self._subject:
+            self._subject, self._chains, self._particles = subject, None, None
+        self._turn += 1
+        return smc.Data(layout, layout.inputs(torch.from_numpy(observations.x)), targets)
+
+
+def _distinct_rows(observations: Observations, layout: Layout) -> Array:
+    """Rows that do not nearly repeat a later one, in both place and values.
+
+    A pile of repeats sits at the noise floor, and so rewards any warp or lengthscale that lowers
+    that floor, however badly it fits the rest.
+    """
+    inputs, targets = layout.inputs(torch.from_numpy(observations.x)), Targets.of(observations)
+    joint = torch.cat([*inputs, (targets.unit + targets.exact + 3 * targets.sign).T], dim=1).numpy()
+    close = squareform(pdist(joint, "chebyshev") < _REPEAT)
+    kept = np.ones(len(joint), dtype=bool)
+    for row in np.flatnonzero(close.any(axis=1))[::-1]:
+        kept[:row] &= ~(kept[row] & close[row, :row])
+    return np.flatnonzero(kept)

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+import torch
+from botorch.acquisition import ProbabilityOfImprovement
+from botorch.models import KroneckerMultiTaskGP, ModelListGP, SingleTaskGP
+from botorch.optim import optimize_acqf
+
+from models import uncertain
+from optuna_statfilter import AcceptanceProbability, Filter
+from optuna_statfilter.envelope import AdaptiveAcceptance
+from optuna_statfilter.filter import violation
+
+X = torch.tensor(np.random.default_rng(1).random((12, 1, 2)))
+
+
+def staircase(k=1, h_max=np.inf):
+    h = torch.tensor([0.0, 0.0, 0.15, 0.4, 0.9]).double()
+    f = torch.tensor([[0.3, -0.2], [0.35, -0.6], [0.0, 0.1], [-0.3, -0.3], [-0.6, 0.0]]).double()
+    return Filter(h, f[:, :k], beta=0.9, gamma=0.2, h_max=h_max)
+
+
+def monte_carlo(model, entries, unwarp=lambda y: y, lower=-np.inf):
+    torch.manual_seed(0)
+    k = entries.f.shape[1]
+    y = unwarp(model.posterior(X).distribution.rsample(torch.Size([40_000]))[:, :, 0].detach())
+    return entries.accepts(violation(y[..., k:], lower), y[..., :k]).double().mean(dim=0)
+
+
+def stock_data():
+    observations = uncertain()[0]
+    return torch.tensor(observations.x), torch.tensor(observations.y[:, :3])
+
+
+@pytest.mark.parametrize("k", [1, 2])
+@pytest.mark.parametrize("h_max", [0.0, 0.3, np.inf])
+def test_agrees_with_monte_carlo_through_the_filter(k, h_max):
+    model, entries = uncertain(k)[2], staircase(k, h_max)
+    assert model.correlation[0, 1] < -0.5 < 0.5 < model.correlation[0, 2]
+    expected = monte_carlo(model, entries, model.warp.inverse)
+    assert ((expected > 0.02) & (expected < 0.98)).sum() >= 4
+    found = AcceptanceProbability(model, entries, draws=1024)(X).exp()
+    torch.testing.assert_close(found, expected, atol=0.012, rtol=0)
+
+
+def test_agrees_with_monte_carlo_in_a_band():
+    model, entries = uncertain()[2], staircase(h_max=0.3)
+    model.lower[1] = -0.2
+    expected = monte_carlo(model, entries, model.warp.inverse, model.lower[1:])
+    found = AcceptanceProbability(model, entries, draws=1024)(X).exp()
+    torch.testing.assert_close(found, expected, atol=0.012, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        SingleTaskGP,
+        KroneckerMultiTaskGP,
+        lambda x, y: ModelListGP(*(SingleTaskGP(x, column) for column in y.split(1, dim=1))),
+    ],
+)
+def test_works_on_other_botorch_models(build):
+    torch.manual_seed(0)
+    model = build(*stock_data()).eval()
+    found = AcceptanceProbability(model, staircase(), draws=1024)(X).exp()
+    torch.testing.assert_close(found, monte_carlo(model, staircase()), atol=0.012, rtol=0)
+
+
+def test_unconstrained_acceptance_is_probability_of_improvement():
+    x, y = stock_data()
+    model = SingleTaskGP(x, y[:, :1]).eval()
+    incumbent = Filter(h=torch.zeros(1), f=torch.tensor([[0.25]]))
+    exact = ProbabilityOfImprovement(model, 0.25, maximize=False)(X)
+    torch.testing.assert_close(AcceptanceProbability(model, incumbent)(X).exp(), exact)
+
+
+@pytest.mark.parametrize("k", [1, 2])
+@pytest.mark.parametrize("h_max", [0.0, 0.3, np.inf])
+def test_gradient_agrees_with_finite_differences(k, h_max):
+    acquisition = AcceptanceProbability(uncertain(k)[2], staircase(k, h_max))
+    assert torch.autograd.gradcheck(acquisition, X[:4].clone().requires_grad_(), atol=1e-4)
+
+
+@pytest.mark.parametrize("ours", [True, False])
+def test_optimize_acqf_beats_a_random_search(ours):
+    torch.manual_seed(0)
+    model = uncertain()[2] if ours else SingleTaskGP(*stock_data()).eval()
+    acquisition = AcceptanceProbability(
+        model, Filter(staircase().h, staircase().f - 0.5, h_max=0.3)
+    )
+    bounds = torch.tensor([[0.0, 0.0], [1.0, 1.0]]).double()
+    _, best = optimize_acqf(
+        acquisition, bounds, 1, 8, raw_samples=128, retry_on_optimization_warning=False
+    )
+    assert best >= acquisition(torch.rand(500, 1, 2).double()).max() - 1e-3
+
+
+def test_hopeless_points_are_still_ranked():
+    values = AcceptanceProbability(
+        uncertain()[2], Filter(torch.zeros(1), torch.tensor([[-30.0]]), h_max=0)
+    )(X)
+    assert values.isfinite().all() and values.max() < -100 and len(values.unique()) == len(X)
+
+
+@pytest.mark.parametrize("k", [1, 2])
+@pytest.mark.parametrize("bold", [False, True])
+def test_the_adaptive_envelope_demands_only_what_the_filter_accepts(k, bold):
+    model, entries = uncertain(k)[2], staircase(k)
+    acquisition = AdaptiveAcceptance(model, entries, torch.ones(k).double(), bold)
+    region = acquisition.demand(model.predict(X[:, 0]))[0]
+    h = 0.999 * region.h_max[..., 0] if bold else torch.zeros(1, len(X))
+    assert Filter(entries.h, entries.f, 0.9, 1e-12).accepts(h, region.high[:, :, 0]).all()
