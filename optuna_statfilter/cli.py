@@ -1,0 +1,57 @@
+"""The ``optuna-statfilter`` command."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+
+import optuna
+from optuna.storages import BaseStorage
+
+from optuna_statfilter.monitor.storages import StorageError, open_storage
+from optuna_statfilter.monitor.summary import summarize
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = _parser().parse_args(arguments)
+    try:
+        storage = open_storage(options.storage)
+        if options.command == "report":
+            print(_report(storage, options.study, options.json))
+        else:
+            from optuna_statfilter.dashboard.server import serve
+
+            serve(storage, options.host, options.port)
+    except (StorageError, ImportError) as error:
+        sys.exit(f"optuna-statfilter: {error}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="optuna-statfilter")
+    commands = parser.add_subparsers(dest="command", required=True)
+    report = commands.add_parser(
+        "report", help="print the best feasible trial and what limits cost"
+    )
+    dashboard = commands.add_parser("dashboard", help="optuna-dashboard, aware of constraints")
+    for command in (report, dashboard):
+        command.add_argument("storage", help="a database URL, or a journal or SQLite file")
+    report.add_argument("--study", "--study-name", help="one study's name (default: all studies)")
+    report.add_argument("--json", action="store_true", help="print a JSON list, a study per item")
+    dashboard.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+    dashboard.add_argument("--port", type=int, default=8080, help="default: %(default)s")
+    return parser
+
+
+def _report(storage: BaseStorage, wanted: str | None, as_json: bool) -> str:
+    names = optuna.get_all_study_names(storage)
+    if not names:
+        raise StorageError("The storage holds no study.")
+    if wanted is not None and wanted not in names:
+        raise StorageError(f"There is no study {wanted!r}. The storage holds {names}.")
+    chosen = names if wanted is None else [wanted]
+    summaries = [summarize(optuna.load_study(study_name=name, storage=storage)) for name in chosen]
+    if as_json:
+        return json.dumps([summary.to_dict() for summary in summaries], indent=2)
+    return "\n\n".join(map(str, summaries))

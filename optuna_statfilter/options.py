@@ -1,0 +1,53 @@
+"""Check options, so that a mistake shows at construction and costs no trial."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+from optuna_statfilter.suggest import STRATEGIES
+
+
+def _whole_number(least: int) -> Callable[[Any], bool]:
+    return lambda value: (
+        isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+    )
+
+
+def _dict_of(accepts: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: (
+        isinstance(value, Mapping)
+        and all(isinstance(name, str) and accepts(item) for name, item in value.items())
+    )
+
+
+def _is_distribution(value: Any) -> bool:
+    return isinstance(value, FloatDistribution | IntDistribution | CategoricalDistribution)
+
+
+_OPTIONAL: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "seed": (_whole_number(0), "an integer of at least 0"),
+    "n_startup_trials": (_whole_number(0), "an integer of at least 0"),
+    "search_space": (_dict_of(_is_distribution), "a dict from names to Optuna distributions"),
+    "known_constraints": (_dict_of(callable), "a dict from names to functions of the parameters"),
+    "known_objective": (callable, "a function of the parameters"),
+}
+
+
+def check_options(strategy: Any, **optional: Any) -> None:
+    if strategy not in list(STRATEGIES):
+        raise ValueError(f"strategy must be 'adaptive' or 'published', not {strategy!r}.")
+    for name, value in optional.items():
+        accepts, allowed = _OPTIONAL[name]
+        if value is not None and not accepts(value):
+            raise ValueError(f"{name} must be None or {allowed}, not {value!r}.")
+
+
+def check_stopper_options(tolerance: Any, patience: Any) -> None:
+    if not (isinstance(tolerance, Real) and 0 < float(tolerance) < 1):
+        raise ValueError(f"tolerance must be between 0 and 1, such as 0.01, not {tolerance!r}.")
+    if patience is not None and not _whole_number(1)(patience):
+        raise ValueError(f"patience must be None or an integer of at least 1, not {patience!r}.")

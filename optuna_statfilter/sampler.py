@@ -1,0 +1,208 @@
+"""The Optuna sampler."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import optuna
+import torch
+from optuna import Study
+from optuna.distributions import BaseDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
+
+from optuna_statfilter.design import keyed_rng, startup_coordinate
+from optuna_statfilter.domain import Domain
+from optuna_statfilter.filling import fill
+from optuna_statfilter.limits import check_limit
+from optuna_statfilter.options import check_options
+from optuna_statfilter.records import Array, Suggestion
+from optuna_statfilter.rules import ImpossibleRulesError, allowed_points
+from optuna_statfilter.runtime import isolated
+from optuna_statfilter.situation import Situation
+from optuna_statfilter.study.known import Known, Objective, Rule
+from optuna_statfilter.study.reading import read
+from optuna_statfilter.study.running import collides, running_points
+from optuna_statfilter.study.space import Space, infer_distributions
+from optuna_statfilter.study.storage import all_trials, publish, published
+from optuna_statfilter.suggest import STRATEGIES, Strategy, suggest
+
+_logger = optuna.logging.get_logger(f"optuna.{__name__}")
+_DESIGN_SIZE = 5
+_ATTEMPTS = 8
+_STUDIES_REMEMBERED = 8
+
+
+class StatFilterSampler(BaseSampler):
+    """Constrained Bayesian optimisation by the statistical filter.
+
+    Report constraints with ``trial.set_constraint(name, value)``; ``value <= 0`` is feasible.
+
+    Args:
+        seed: Makes a sequential study repeatable.
+        n_startup_trials: The size of the Latin hypercube that comes before the model. By default 5.
+        strategy: ``"adaptive"``, or ``"published"`` for the method as its authors describe it.
+        search_space: The parameters' distributions, so that rules hold from the first trial.
+        known_constraints: Cheap rules by name. Each takes the dict of parameters and returns a
+            number that is ``<= 0`` where the rule is met. No suggestion breaks them.
+        known_objective: A cheap function of the parameters that equals the objective.
+    """
+
+    def __init__(
+        self,
+        *,
+        seed: int | None = None,
+        n_startup_trials: int | None = None,
+        strategy: Literal["adaptive", "published"] = "adaptive",
+        search_space: Mapping[str, BaseDistribution] | None = None,
+        known_constraints: Mapping[str, Rule] | None = None,
+        known_objective: Objective | None = None,
+    ) -> None:
+        check_options(
+            strategy,
+            seed=seed,
+            n_startup_trials=n_startup_trials,
+            search_space=search_space,
+            known_constraints=known_constraints,
+            known_objective=known_objective,
+        )
+        self._seed = None if seed is None else int(seed)
+        self._entropy = secrets.randbits(128) if seed is None else int(seed)
+        self._n_startup_trials = int(_DESIGN_SIZE if n_startup_trials is None else n_startup_trials)
+        self._strategy = strategy
+        self._search_space = dict(search_space or {})
+        self._known = Known(dict(known_constraints or {}), known_objective)
+        self._memories: dict[str, Strategy] = {}
+        self._said: set[str] = set()
+        if (space := Space(self._search_space)).names:
+            domain = Domain(space.grid, np.full(len(space.names), np.nan))
+            for problem in self._known.readable(space)[1]:
+                raise ValueError(problem)
+            allowed_points(self._known.applied(domain, space, {}), keyed_rng(0), 1)
+
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        check_limit("objectives", len(study.directions))
+        return self._search_space | infer_distributions(all_trials(study))
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        space = Space(search_space)
+        if not space.names:
+            return {}
+        with isolated():
+            trials = all_trials(study)
+            for attempt in range(_ATTEMPTS):
+                values, acceptance = self._suggest(study, trials, trial, space, attempt)
+                # Workers that started from the same trials reach the same point. Looking both
+                # before and after publishing makes at least one of them, and rarely both, give way.
+                seen, trials = trials, all_trials(study)
+                if attempt < _ATTEMPTS - 1 and collides(values, seen, trials, trial, space):
+                    continue
+                publish(
+                    study, trial, dict(zip(space.names, values.tolist(), strict=True)), acceptance
+                )
+                trials = all_trials(study)
+                if not collides(values, seen, trials, trial, space):
+                    break
+        return space.params(values.tolist())
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        """For a parameter that is new, or whose range no longer holds the suggested value."""
+        space = Space({param_name: param_distribution})
+        if not space.names:
+            return space.constants[param_name]
+        planned = published(trial).get("values", {}).get(param_name)
+        if planned is not None and published(trial)["acceptance"] is not None:
+            point = space.grid.to_unit(np.array([planned]))
+        else:
+            point = self._design_point(study, trial, space.names)
+        return space.params(space.grid.to_values(point.clip(0, 1)).tolist())[param_name]
+
+    def _suggest(
+        self,
+        study: Study,
+        trials: Sequence[FrozenTrial],
+        trial: FrozenTrial,
+        space: Space,
+        attempt: int,
+    ) -> tuple[Array, float | None]:
+        observations, domain, tried, unmeasured = read(trials, study.directions, space)
+        pending, alive = running_points(trials, trial, space, domain)
+        # Only on a grid could a dead worker's point be the one way to the optimum.
+        tried = np.vstack([tried, pending[alive | (domain.size == np.inf)]])
+        rng = keyed_rng(self._entropy, trial.number, attempt)
+        domain = self._offer(domain, trial, space, rng)
+        if unmeasured:
+            self._say_once(
+                f"Some completed trials of {study.study_name!r} lack a constraint value. They are "
+                "not taken for feasible here, but study.best_trial counts them as feasible; use "
+                "optuna_statfilter.recommend(study)."
+            )
+        if len(observations) < max(self._n_startup_trials, 2):
+            design = self._design_point(study, trial, space.names)
+            design = np.append(design, domain.fixed[len(design) :])
+            suggestion = Suggestion(fill(domain, tried, rng, preferred=design))
+        else:
+            situation = Situation(observations, domain, tried, pending[alive], rng)
+            try:
+                suggestion = suggest(situation, self._memory(study.study_name))
+            except (torch.linalg.LinAlgError, np.linalg.LinAlgError) as error:
+                _logger.warning(f"Trial {trial.number} explores, as the model failed: {error}")
+                del self._memories[study.study_name]
+                suggestion = Suggestion(fill(domain, tried, rng))
+        return domain.grid.to_values(suggestion.point)[: len(space.names)], suggestion.acceptance
+
+    def _offer(
+        self, domain: Domain, trial: FrozenTrial, space: Space, rng: np.random.Generator
+    ) -> Domain:
+        """``domain`` with this trial's enqueued values and the known functions."""
+        enqueued = space.grid.to_unit(space.enqueued(trial))
+        domain = replace(domain, fixed=np.append(enqueued, domain.fixed[len(enqueued) :]))
+        known, problems = self._known.readable(space)
+        for problem in problems:
+            self._say_once(f"{problem} Until a trial suggests it, that function is not used.")
+        given = trial.system_attrs.get("fixed_params", {})
+        domain = known.applied(domain, space, given)
+        if given and domain.rules:
+            try:
+                allowed_points(domain, rng, 1)
+            except ImpossibleRulesError as error:
+                _logger.warning(
+                    f"Trial {trial.number} keeps its enqueued values, although: {error}"
+                )
+                return replace(domain, rules=None)
+        return domain
+
+    def _design_point(self, study: Study, trial: FrozenTrial, names: Sequence[str]) -> Array:
+        # Without a seed, workers still agree on the moment at which the study began.
+        key: object = self._seed
+        if key is None:
+            key = study.study_name, str(all_trials(study)[0].datetime_start)
+        size = self._n_startup_trials or _DESIGN_SIZE
+        return np.array([startup_coordinate(key, name, trial.number, size) for name in names])
+
+    def _memory(self, study_name: str) -> Strategy:
+        self._memories[study_name] = (
+            self._memories.pop(study_name, None) or STRATEGIES[self._strategy]()
+        )
+        if len(self._memories) > _STUDIES_REMEMBERED:
+            del self._memories[next(iter(self._memories))]
+        return self._memories[study_name]
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            _logger.warning(message)

@@ -1,0 +1,86 @@
+"""Gather candidates and let the acquisition function choose among them."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from optuna_statfilter.design import latin_hypercube
+from optuna_statfilter.envelope import AdaptiveAcceptance
+from optuna_statfilter.landscape import Surrogate
+from optuna_statfilter.pool import Pool
+from optuna_statfilter.records import Array
+from optuna_statfilter.refine import Box, climb, solve_surrogate
+from optuna_statfilter.scope import Scope, distances
+
+_GLOBAL = 256
+_LOCAL = 48
+_RADII = (0.2, 0.04, 0.005)
+_MOVED_AT_ONCE = 8
+_CAUTION = 0.7  # standard deviations inside each limit
+_SHARES = np.array([1, 0.9, 0.7, 0.5, 0.25, 0.1])[:, None]
+_GRID_STEPS = 3
+
+
+def search(
+    pool: Pool, surrogate: Surrogate, acquisition: AdaptiveAcceptance, centres: Array, scope: Scope
+) -> None:
+    """Fill ``pool`` from ``scope``, most densely around ``centres (r, d)``, the best first."""
+    domain, rng = pool.domain, pool.rng
+    discrete, categorical = domain.grid.discrete, domain.grid.categories > 0
+    centres = domain.snap(np.where(np.isnan(centres), rng.random(centres.shape), centres))
+    centre, width = centres[0], scope.high - scope.low
+    confined = bool(width.min() < 1)
+
+    def add_neighbours(point: Array) -> None:
+        points = domain.neighbours(point, rng)
+        same_categories = (points == point)[:, categorical].all(axis=1)
+        pool.add(points[same_categories] if confined else points, point)
+
+    def box_at(point: Array, movable: Array) -> Box:
+        used = ~np.isnan(domain.used(point[None])[0])
+        return Box(scope.low, scope.high, np.flatnonzero(movable & domain.free & used))
+
+    def solve(point: Array, optimism: float, caution: float) -> Array:
+        # Whole numbers are relaxed first; after rounding, the others make up the difference.
+        cost = partial(acquisition.cost, optimism=optimism)
+        for movable in (~categorical, ~discrete)[: 1 + (discrete & ~categorical).any()]:
+            if len((box := box_at(point, movable)).moving):
+                point = domain.snap(solve_surrogate(surrogate, cost, point, box, caution))
+        return point
+
+    # Latin hypercubes, everywhere and at three scales around the centres.
+    if confined:
+        spread = scope.low + width * latin_hypercube(_GLOBAL // 2, domain.d, rng)
+        pool.add(np.where(categorical, centre, spread))
+    elif pool.add_everywhere(_GLOBAL):
+        return
+    radii = np.repeat(_RADII, _LOCAL)[:, None] * width
+    steps = (2 * latin_hypercube(len(radii), domain.d, rng) - 1) * radii
+    steps *= (rng.random(steps.shape) < _MOVED_AT_ONCE / domain.d) & ~categorical
+    around = centres[rng.integers(len(centres), size=len(steps))]
+    pool.add(np.clip(around + steps, scope.low, scope.high), centre)
+    add_neighbours(centre)
+
+    # A cautious and an optimistic solution of the surrogate, and the ways to them.
+    leader = pool.best()[0]
+    starts = (centre, leader) if len(centres) == 1 else (leader, pool.leaders(8)[-1])
+    cautious = solve(starts[0], 0.0, 0.0 if acquisition.bold else _CAUTION)
+    optimistic = solve(starts[1], 1.0, 0.0)
+    ways = [
+        cautious + (1 - _SHARES) * (starts[0] - cautious),
+        cautious + _SHARES * (optimistic - cautious),
+    ]
+    pool.add(np.vstack(ways), centre)
+
+    # Uphill on the acquisition itself: over the grid, then over the floats.
+    for _ in range(_GRID_STEPS if discrete.any() else 0):
+        add_neighbours(leader := pool.best()[0])
+        if (pool.best()[0] == leader).all():
+            break
+    best = pool.best()[0]
+    if len((box := box_at(best, ~discrete)).moving):
+        nearest = distances(pool.tried, domain.used(best[None])[0], categorical).min()
+        footholds = np.unique([best, optimistic, leader], axis=0)
+        pool.add(climb(pool.score, footholds, box, max(0.3 * nearest, 1e-6)), best)

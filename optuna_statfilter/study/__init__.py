@@ -1,0 +1,1 @@
+"""Optuna's trials and distributions to arrays and back. All access to storage is here."""

@@ -1,0 +1,53 @@
+"""The points that other workers are evaluating."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from optuna.trial import FrozenTrial, TrialState
+
+from optuna_statfilter.domain import Domain
+from optuna_statfilter.records import Array
+from optuna_statfilter.study.space import Space
+from optuna_statfilter.study.storage import published
+
+_PATIENCE = 8
+_NEARLY_THE_SAME = 1e-3
+
+
+def running_points(
+    trials: Sequence[FrozenTrial], own: FrozenTrial, space: Space, domain: Domain
+) -> tuple[Array, Array]:
+    """Their points ``(q, d)``, and whether each is probably still alive.
+
+    Without a heartbeat, a dead worker's trial stays RUNNING. It is presumed dead once many later
+    trials have finished; counting trials needs no agreement between clocks.
+    """
+    running = [t for t in trials if t.state == TrialState.RUNNING and t.number != own.number]
+    x = space.grid.to_unit(space.values_of(running, planned=True))
+    placed = ~np.isnan(x).all(axis=1)
+    x = domain.used(np.column_stack([x, np.tile(domain.fixed[x.shape[1] :], (len(x), 1))]))
+    finished = [trial.number for trial in trials if trial.state.is_finished()] if running else []
+    overtaken = len(finished) - np.searchsorted(finished, [trial.number for trial in running])
+    return x[placed], overtaken[placed] <= _PATIENCE + len(running)
+
+
+def collides(
+    values: Array,
+    seen: Sequence[FrozenTrial],
+    trials: Sequence[FrozenTrial],
+    own: FrozenTrial,
+    space: Space,
+) -> bool:
+    """Whether another worker has taken nearly the same point since the trials were ``seen``."""
+    news = list(trials[len(seen) :])
+    for before in seen:
+        if not before.state.is_finished() and before.number != own.number:
+            now = trials[before.number]
+            if (published(now) or now.params) != (published(before) or before.params):
+                news.append(now)
+    theirs = space.grid.to_unit(space.values_of(news, planned=True))
+    gaps = np.abs(theirs - space.grid.to_unit(values))
+    apart = gaps > np.where(space.grid.discrete, 1e-12, _NEARLY_THE_SAME)
+    return bool((~apart.any(axis=1) & ~np.isnan(gaps).all(axis=1)).any())

@@ -1,0 +1,79 @@
+"""One iteration of the statistical filter."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from optuna_statfilter.acquisition import AcceptanceProbability
+from optuna_statfilter.adaptive import AdaptiveStrategy
+from optuna_statfilter.filling import log_emptiness
+from optuna_statfilter.filter import Filter
+from optuna_statfilter.published import PublishedStrategy
+from optuna_statfilter.records import Array, Suggestion
+from optuna_statfilter.situation import Situation
+from optuna_statfilter.standings import violations
+
+Strategy = AdaptiveStrategy | PublishedStrategy
+STRATEGIES: dict[str, type[Strategy]] = {
+    "adaptive": AdaptiveStrategy,
+    "published": PublishedStrategy,
+}
+_FILL_CANDIDATES = 128
+_NO_CHANCE = 1e-6
+
+
+def suggest(situation: Situation, strategy: Strategy) -> Suggestion:
+    situation = _with_known_objective(situation)
+    observations = situation.observations
+    k, y = observations.n_objectives, observations.y
+    # A constraint that has only ever failed, and never said by how much, points nowhere.
+    blind = ((y == np.inf) | np.isnan(y)).all(axis=0) & (np.arange(y.shape[1]) >= k)
+    flat = all(len(np.unique(f[~np.isnan(f)])) < 2 for f in y[:, :k].T)
+    restoring = (violations(observations, y) > 0).all() and np.isfinite(y[:, k:]).any()
+    if blind.any() or (flat and not restoring):
+        outputs = tuple(o for o, drop in zip(observations.outputs, blind, strict=True) if not drop)
+        seeing = replace(observations, y=y[:, ~blind], outputs=outputs)
+        return _fill_feasible(replace(situation, observations=seeing), strategy)
+    suggestion = strategy.suggest(situation)
+    # Far in the tails a GP's ranking means nothing, and would repeat itself.
+    if (suggestion.acceptance or 0) < _NO_CHANCE and (situation.standings.h == 0).any():
+        return _fill_feasible(situation, strategy)
+    return suggestion
+
+
+def _with_known_objective(situation: Situation) -> Situation:
+    known, observations = situation.domain.objective, situation.observations
+    if known is None:
+        return situation
+    k = observations.n_objectives
+    offset, scale = np.array([(o.offset, o.scale) for o in observations.outputs[:k]]).T
+
+    def scaled(x: Array) -> Array:
+        values = known(x)
+        if values.shape[1] != k:
+            raise ValueError(f"known_objective must return {k} values, not {values.shape[1]}.")
+        return (values - offset) / scale
+
+    y = np.hstack([scaled(observations.x), observations.y[:, k:]])
+    observations = replace(observations, y=y, estimated=np.zeros(len(y), dtype=bool))
+    return replace(
+        situation, observations=observations, domain=replace(situation.domain, objective=scaled)
+    )
+
+
+def _fill_feasible(situation: Situation, strategy: Strategy) -> Suggestion:
+    """With no slope to follow, go to an empty place that is probably feasible."""
+    surrogate = situation.surrogate(situation.whole_space, strategy.whole)
+    nothing = torch.zeros(0, situation.observations.n_objectives, dtype=torch.float64)
+    feasible = AcceptanceProbability(surrogate.model, Filter(nothing[:, 0], nothing, h_max=0.0))
+
+    def score(x: Array) -> Array:
+        emptiness = log_emptiness(situation.domain.used(x), situation.tried)
+        return 2 * surrogate.score(feasible, x) + emptiness
+
+    pool = situation.pool(score)
+    pool.add_everywhere(_FILL_CANDIDATES)
+    return Suggestion(pool.best()[0])

@@ -1,0 +1,65 @@
+import glob
+import logging
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import optuna
+import pytest
+import torch
+
+from real_parts import free_port
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+torch.set_num_threads(1)
+
+
+@pytest.fixture
+def logged():
+    """The messages that the package logs."""
+    messages = []
+    handler = logging.Handler()
+    handler.emit = lambda record: messages.append(record.getMessage())
+    logger = logging.getLogger("optuna.optuna_statfilter")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    yield messages
+    logger.setLevel(logging.NOTSET)
+    logger.removeHandler(handler)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program. Without it a test skips on a user's machine, and fails in CI."""
+
+    def find(name, also_in=()):
+        path = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *also_in]))
+        if path is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def postgres(program):
+    """The URL of a PostgreSQL server on loopback."""
+    tools = Path(program("initdb", glob.glob("/usr/lib/postgresql/*/bin"))).parent
+    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def call(tool, *arguments):
+            command = [tools / tool, "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        port = free_port()
+        call("initdb", "--auth=trust", "--username=optuna", "--no-sync")
+        call(
+            "pg_ctl", "start", "--wait", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F"
+        )
+        yield f"postgresql+psycopg2://optuna@127.0.0.1:{port}/postgres"
+        call("pg_ctl", "stop", "--mode=immediate")

@@ -1,0 +1,160 @@
+import multiprocessing
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import optuna
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+from scipy.spatial.distance import pdist
+
+from base_problem import ask, bowl, objective, points, regret, run
+from optuna_statfilter import StatFilterSampler
+from real_parts import example, free_port, need, wait_until
+
+
+def shared(storage, seed=0):
+    sampler = StatFilterSampler(seed=seed)
+    return optuna.create_study(
+        study_name="s", storage=storage, sampler=sampler, load_if_exists=True
+    )
+
+
+def slow(trial):
+    value = objective(trial)
+    time.sleep(0.05)
+    return value
+
+
+def assert_solved_without_repeats(study):
+    assert pdist(points(study.get_trials(states=[TrialState.COMPLETE]))).min() > 0
+    assert regret(study) < 1e-3
+
+
+def test_a_point_is_pending_from_the_moment_its_first_parameter_is_asked_for(tmp_path):
+    storage = f"sqlite:///{tmp_path}/s.db"
+    shared(storage).optimize(objective, n_trials=6)
+    trials = []
+    for _ in range(4):
+        trials.append(shared(storage).ask())
+        trials[-1].suggest_float("x", 0, 1)
+    assert pdist([ask(trial) for trial in trials]).min() > 2e-3
+
+
+@pytest.mark.parametrize("seed", [0, None])
+def test_workers_share_one_latin_hypercube(tmp_path, seed):
+    storage = f"sqlite:///{tmp_path}/s.db"
+    design = np.array([ask(shared(storage, seed).ask()) for _ in range(10)])
+    assert (np.arange(10) == np.sort(np.floor(design * 10), axis=0).T).all()
+
+
+def test_threads_share_a_sampler():
+    study = run(n_trials=0)
+    study.optimize(slow, n_trials=40, n_jobs=4)
+    assert_solved_without_repeats(study)
+
+
+def test_one_sampler_serves_several_studies_at_once():
+    sampler = StatFilterSampler(seed=0)
+    studies = [optuna.create_study(sampler=sampler) for _ in range(2)]
+    objectives = objective, lambda trial: (trial.suggest_int("n", 0, 500) - 123) ** 2
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda study, f: study.optimize(f, n_trials=20), studies, objectives))
+    assert (points(studies[0].trials) == points(run(n_trials=20).trials)).all()
+    assert studies[1].best_value == 0
+
+
+def test_resuming_with_the_same_seed_repeats_nothing(tmp_path):
+    storage = JournalStorage(JournalFileBackend(str(tmp_path / "s.journal")))
+    for _ in range(8):
+        shared(storage).optimize(objective, n_trials=3)
+    assert_solved_without_repeats(shared(storage))
+
+
+@pytest.mark.parametrize("step", [None, 0.1])
+def test_a_dead_workers_trial_does_not_fence_off_the_optimum(step):
+    def function(trial):
+        return bowl(*(trial.suggest_float(name, 0, 1, step=step) for name in "xy"))
+
+    study = run(n_trials=0)
+    study.enqueue_trial({"x": 0.3, "y": 0.3})
+    function(study.ask())
+    study.optimize(function, n_trials=25)
+    assert study.best_value < 1e-5
+
+
+def work(url, acknowledged):
+    def hanging(trial):
+        value = slow(trial)
+        if trial.number in (3, 12, 17, 25):
+            trial.set_user_attr("hanging", os.getpid())
+            time.sleep(600)
+        return value
+
+    def acknowledge(study, trial):
+        (acknowledged / str(trial.number)).write_text(repr(trial.value))
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    shared(url).optimize(hanging, callbacks=[acknowledge, optuna.study.MaxTrialsCallback(60)])
+
+
+def test_eight_processes_on_postgres_survive_being_killed(postgres, tmp_path):
+    need("psycopg2")
+    study, context, killed = shared(postgres), multiprocessing.get_context("forkserver"), set()
+    context.set_forkserver_preload(["optuna_statfilter"])
+
+    def start():
+        worker = context.Process(target=work, args=(postgres, tmp_path), daemon=True)
+        worker.start()
+        return worker
+
+    def supervise():
+        for pid in {t.user_attrs.get("hanging") for t in study.trials} - killed - {None}:
+            os.kill(pid, signal.SIGKILL)
+            killed.add(pid)
+            workers.append(start())
+        return not any(worker.is_alive() for worker in workers)
+
+    workers = [start() for _ in range(8)]
+    wait_until(supervise, 300)
+    assert sorted(worker.exitcode for worker in workers) == [-signal.SIGKILL] * 4 + [0] * 8
+    finished = {t.number: t.value for t in study.get_trials(states=[TrialState.COMPLETE])}
+    assert finished == {int(file.name): float(file.read_text()) for file in tmp_path.iterdir()}
+    assert len(finished) >= 60 and pdist(points(study.trials)).min() > 0
+    assert regret(study) < 1e-4
+
+
+def test_workers_through_the_grpc_proxy(tmp_path):
+    need("grpc")
+    from optuna.storages._grpc.server import make_server
+
+    port = free_port()
+    server = make_server(
+        optuna.storages.RDBStorage(f"sqlite:///{tmp_path}/s.db"), "127.0.0.1", port
+    )
+    server.start()
+    try:
+        studies = [
+            shared(optuna.storages.GrpcStorageProxy(host="127.0.0.1", port=port)) for _ in range(3)
+        ]
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda study: study.optimize(slow, n_trials=10), studies))
+        assert_solved_without_repeats(studies[0])
+    finally:
+        server.stop(None)
+
+
+def test_the_dask_example(tmp_path):
+    need("distributed"), need("optuna_integration")
+    report = example("dask_cluster", cwd=tmp_path)
+    assert "32 complete" in report and ": 0.020" in report
+
+
+@pytest.mark.parametrize("storage", ["journal", "postgres"])
+def test_the_workers_example(tmp_path, storage, request):
+    arguments = [request.getfixturevalue("postgres")] if storage == "postgres" else []
+    report = example("workers", *arguments, cwd=tmp_path)
+    assert "48 complete" in report and "Best feasible trial" in report

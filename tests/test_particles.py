@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import torch
+from scipy.special import softmax
+
+from base_problem import ask, bowl, regret, run, wall
+from models import data, observe, prior_draws
+from optuna_statfilter import StatFilterSampler
+from optuna_statfilter.surrogate import evidence
+from optuna_statfilter.surrogate import particles as smc
+from optuna_statfilter.surrogate.fitting import fit
+
+
+def series(n, binary=False):
+    rng = np.random.default_rng(0)
+    x = rng.random((n, 1))
+    y = np.sin(14 * x[:, 0]) + rng.normal(0, 0.2, n)
+    return observe(x, np.where(y > 0, np.inf, -np.inf) if binary else y)
+
+
+def learn(observations, count, first, rng):
+    start = data(observations[np.arange(first)])
+    particles = smc.scatter(fit(*start, None, 0), count, start, rng)
+    for n in range(first + 1, len(observations) + 1):
+        particles = smc.update(particles, data(observations[np.arange(n)]), True, rng)
+        yield particles
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_particles_agree_with_quadrature(binary):
+    """The reference weights 30,000 draws from the prior by their likelihood."""
+    rng, observations = np.random.default_rng(0), series(12, binary)
+    theta = prior_draws(1, 30_000, rng)[:, None]
+    weights = softmax(smc.evaluate(theta, data(observations)).log_likelihood[:, 0])
+    assert 1 / np.square(weights).sum() > 200
+    *_, particles = learn(observations, 600, 3, rng)
+    for _ in range(10):  # the start is a point, and has to be forgotten
+        particles = smc.rejuvenate(smc.resample(particles, 600, rng), data(observations), rng, 12)
+
+    def moments(theta, weights):
+        mean = weights @ theta[:, 0]
+        return mean, np.sqrt(weights @ (theta[:, 0] - mean) ** 2)
+
+    mean, sd = moments(theta, weights)
+    found_mean, found_sd = moments(particles.theta, softmax(particles.log_weight[:, 0]))
+    assert (np.abs(mean - prior_draws(1, 9999, rng).mean(axis=0)) / sd).max() > 0.3
+    assert (np.abs(found_mean - mean) / sd).max() < 0.3
+    np.testing.assert_allclose(found_sd, sd, rtol=0.35)
+
+
+def test_an_updated_factor_equals_a_fresh_one(monkeypatch):
+    rng, observations = np.random.default_rng(0), series(30)
+    earlier = smc.evaluate(prior_draws(1, 8, rng)[:, None], data(observations[np.arange(28)]))
+    fresh = smc.evaluate(earlier.theta, data(observations))
+    monkeypatch.setattr(evidence, "factorise", None)
+    grown = smc.evaluate(earlier.theta, data(observations), earlier)
+    torch.testing.assert_close(grown.factor, fresh.factor, atol=1e-7, rtol=0)
+    np.testing.assert_allclose(grown.log_likelihood, fresh.log_likelihood, rtol=1e-4)
+
+
+def test_particles_stay_diverse_over_200_updates():
+    for particles in learn(series(205), 16, 5, np.random.default_rng(0)):
+        assert particles.effective_size().min() >= 8
+        assert len(np.unique(particles.theta, axis=0)) >= 12
+    assert len(np.unique(particles.theta[:, 0, 0])) >= 4
+
+
+def test_the_published_strategy_serves_binary_outputs_and_survives_a_restart():
+    def function(trial):
+        x, y = ask(trial)
+        trial.set_constraint("c", wall(x, y) > 0)
+        return bowl(x, y)
+
+    study = run(function, 20, strategy="published")
+    study.sampler = StatFilterSampler(seed=0, strategy="published")
+    study.optimize(function, n_trials=20)
+    assert regret(study) < 0.03

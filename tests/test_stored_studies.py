@@ -1,0 +1,69 @@
+import shutil
+from pathlib import Path
+
+import optuna
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+from base_problem import objective, regret, run
+from optuna_statfilter import StatFilterSampler
+from optuna_statfilter.study.storage import publish, published
+
+
+@pytest.mark.parametrize("other", [optuna.samplers.TPESampler, optuna.samplers.GPSampler])
+def test_a_study_moves_between_samplers(tmp_path, other):
+    storage = f"sqlite:///{tmp_path}/s.db"
+    for sampler in (other(seed=0), StatFilterSampler(seed=0), other(seed=1)):
+        study = optuna.create_study(
+            study_name="s", storage=storage, sampler=sampler, load_if_exists=True
+        )
+        study.optimize(objective, n_trials=6)
+    assert [list(trial.constraints) for trial in study.trials] == [["c"]] * 18
+    assert regret(study) < 1e-3
+
+
+def test_a_study_stored_in_format_1_opens_and_continues(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("format_1.jsonl"), tmp_path)
+    study = optuna.load_study(
+        study_name=None,
+        storage=JournalStorage(JournalFileBackend(path)),
+        sampler=StatFilterSampler(seed=0),
+    )
+    assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 7 + ["RUNNING"]
+    record = published(study.trials[-1])
+    assert (
+        record["version"] == 1
+        and set(record["values"]) == {"x", "y"}
+        and 0 < record["acceptance"] <= 1
+    )
+    study.optimize(objective, n_trials=15)
+    assert regret(study) < 1e-3
+
+
+def test_a_record_spans_chunks_and_can_be_replaced_by_a_shorter_one():
+    study = run(n_trials=0)
+    study.ask()
+    for count in (400, 2):
+        values = {f"parameter {i}": i / 7 for i in range(count)}
+        publish(study, study.trials[0], values, None)
+        assert published(study.trials[0])["values"] == values
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_continues_a_study_written_with_constraints_func():
+    def old_style(trial):
+        return [float("nan") if trial.number == 2 else 0.8 - sum(trial.params.values())]
+
+    def function(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        trial.set_constraint("0", 0.8 - x - y)
+        return (x - 0.3) ** 2 + (y - 0.3) ** 2
+
+    past = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    past.optimize(function, n_trials=10)
+    study = run(n_trials=0)
+    for trial in past.trials:
+        trial.system_attrs = {"constraints": old_style(trial)}
+        study.add_trial(trial)
+    study.optimize(function, n_trials=6)
+    assert regret(study) < 1e-3
