@@ -1,0 +1,102 @@
+"""The termination check, as a callback."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import optuna
+import torch
+from optuna import Study
+from optuna.trial import FrozenTrial
+
+from optuna_statfilter.envelope import AdaptiveAcceptance, reference_point
+from optuna_statfilter.monitor.analysis import Analysis
+from optuna_statfilter.monitor.ledger import Ledger
+from optuna_statfilter.options import check_stopper_options
+from optuna_statfilter.outputs import typical_size
+from optuna_statfilter.records import Array
+from optuna_statfilter.runtime import isolated
+from optuna_statfilter.search import search
+
+_logger = optuna.logging.get_logger(f"optuna.{__name__}")
+_UNLIKELY = 0.01
+_CHECK_EVERY = 3
+
+
+class FilterStopper:
+    """Stop a study once no worthwhile gain is likely. It never stops before a trial is feasible.
+
+    Two things must hold: no recent trial has made a worthwhile gain, and a surrogate finds no point
+    that is likely to.
+
+    Args:
+        tolerance: A worthwhile gain, as a share of the best value or of the objective's spread,
+            whichever is smaller.
+        patience: Trials to wait after a worthwhile gain. By default, 15 plus two per parameter, or
+            as many as it took to make that gain if that is more.
+
+    Example:
+        >>> study.optimize(objective, n_trials=500, callbacks=[FilterStopper()])
+    """
+
+    def __init__(self, *, tolerance: float = 0.002, patience: int | None = None) -> None:
+        check_stopper_options(tolerance, patience)
+        self._tolerance, self._patience = tolerance, patience
+
+    def __call__(self, study: Study, trial: FrozenTrial) -> None:
+        ledger = Ledger(study)
+        rows = np.flatnonzero(ledger.feasible & np.isfinite(ledger.f).all(axis=1))
+        if not len(rows):
+            return
+        f = ledger.f * ledger.signs
+        spread = np.array([typical_size(column - np.median(column[rows])) for column in f.T])
+        size = np.abs(f[rows].min(axis=0)) if f.shape[1] == 1 else spread
+        worthwhile = self._tolerance * np.clip(size, 1e-5 * spread, spread)
+        last_gain = int(ledger.numbers[rows[_last_gain(f[rows], worthwhile)]])
+        waited = sum(t.state.is_finished() for t in ledger.all_trials[last_gain + 1 :])
+        patience = self._patience or max(15 + 2 * len(ledger.front[0].params), last_gain)
+        if waited < patience or (waited - patience) % _CHECK_EVERY:
+            return
+        analysis = Analysis.of(ledger)
+        if analysis and (chance := _chance_of_gain(analysis, worthwhile)) < _UNLIKELY:
+            gain = " or ".join(f"{value:.3g}" for value in worthwhile)
+            _logger.warning(
+                f"Stopping after trial {trial.number}: the last {waited} trials gained less than "
+                f"{gain}, and the most promising point has a {chance:.1%} chance of gaining that."
+            )
+            study.stop()
+
+
+def _last_gain(f: Array, worthwhile: Array) -> int:
+    """The last row that was worthwhile better than each earlier such row, in some objective."""
+    gains = [0]
+    for i in range(1, len(f)):
+        if (f[i] < f[gains] - worthwhile).any(axis=1).all():
+            gains.append(i)
+    return gains[-1]
+
+
+def _chance_of_gain(analysis: Analysis, worthwhile: Array) -> float:
+    """The best candidate's probability of entering a filter that demands ``worthwhile`` more."""
+    standings, surrogate, k = analysis.standings, analysis.surrogate, len(worthwhile)
+    if not (standings.h == 0).any():
+        return 1.0
+    scales = np.abs([output.scale for output in analysis.observations.outputs[:k]])
+    raised = standings.raised(worthwhile / scales).filter(k)
+    acquisition = AdaptiveAcceptance(
+        surrogate.model, raised, reference_point(raised, analysis.observations.y)
+    )
+    with isolated(), torch.inference_mode():
+        pool = analysis.situation.pool(partial(surrogate.score, acquisition))
+        search(
+            pool,
+            surrogate,
+            acquisition,
+            standings.x[standings.h == 0],
+            analysis.situation.whole_space,
+        )
+        point = pool.best()[0][None]
+        return float(acquisition.probability(surrogate.predict(point))) * bool(
+            pool.is_new(point)[0]
+        )

@@ -1,0 +1,49 @@
+"""Plotly figures of a constrained study, in the manner of `optuna.visualization`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from optuna import Study
+
+from optuna_statfilter.extras import require
+from optuna_statfilter.monitor.analysis import Analysis
+from optuna_statfilter.monitor.ledger import Ledger
+
+require("plotly", "plots")
+
+from optuna_statfilter.visualization import measured, modelled  # noqa: E402
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+__all__ = ["plot_constraints", "plot_correlation", "plot_filter", "plot_progress", "plot_surrogate"]
+
+
+def plot_filter(study: Study, objective: int = 0) -> Figure:
+    """The trials in (violation, objective) space, with the filter, its envelope and its bound."""
+    return measured.filter_figure(Ledger(study), objective)
+
+
+def plot_progress(study: Study, objective: int = 0) -> Figure:
+    """The best feasible value, and each suggestion's acceptance probability, by trial."""
+    return measured.progress_figure(Ledger(study), objective)
+
+
+def plot_constraints(study: Study, objective: int = 0) -> Figure:
+    """Each constraint's margin by trial, and its trade-off with the objective."""
+    return measured.constraints_figure(Ledger(study), objective)
+
+
+def plot_surrogate(study: Study, params: Sequence[str] | None = None, objective: int = 0) -> Figure:
+    """The surrogate and the acceptance probability over one or two parameters.
+
+    The others stay at the best trial's values. By default, the first two that it uses.
+    """
+    return modelled.surrogate_figure(Analysis.of(Ledger(study)), params, objective)
+
+
+def plot_correlation(study: Study) -> Figure:
+    """The learned correlation between the objectives and constraints."""
+    return modelled.correlation_figure(Analysis.of(Ledger(study)))

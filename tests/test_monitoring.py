@@ -1,0 +1,171 @@
+import json
+import subprocess
+
+import numpy as np
+import optuna
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from scipy.optimize import minimize
+
+from base_problem import ask, bowl, noisy_objective, objective, regret, run, toy, wall
+from optuna_statfilter import FilterStopper, recommend, summarize
+from optuna_statfilter.cli import main
+from real_parts import COMMAND
+
+
+def infeasible(trial):
+    x, y = ask(trial)
+    trial.set_constraint("fine", x - 2)
+    trial.set_constraint("impossible", 0.5 + bowl(x, y))
+    return x
+
+
+def test_without_noise_the_recommendation_is_the_best_feasible_trial():
+    found = recommend(study := run(toy, 30))
+    assert (found.trial, found.probability_feasible) == (study.best_trial, 1)
+    assert found.expected_value == study.best_value
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rough_function_is_not_taken_for_noise(seed):
+    def stepped(trial):
+        x, y = ask(trial)
+        trial.set_constraint("count", round(100 * wall(x, y) + 5 * np.sin(90 * x * y)))
+        return round(bowl(x, y) + 0.02 * np.sin(200 * x), 2)
+
+    study = run(stepped, 40, seed)
+    assert recommend(study).trial.value == study.best_value
+
+
+def test_under_noise_the_recommendation_is_truly_feasible():
+    studies = [run(noisy_objective(seed), 40, seed) for seed in range(10)]
+    found = [recommend(study) for study in studies]
+    assert sum(wall(**r.trial.params) <= 0 for r in found) >= 9
+    assert all(0.95 <= r.probability_feasible <= 1 for r in found)
+    assert np.median([abs(r.expected_value - bowl(**r.trial.params)) for r in found]) < 0.04
+    assert np.median([bowl(**r.trial.params) for r in found]) < 0.07
+    assert recommend(studies[0], noisy=False).trial == studies[0].best_trial
+
+
+def test_recommend_says_why_there_is_no_answer():
+    with pytest.raises(ValueError, match="held back by 'impossible'"):
+        recommend(run(infeasible, 8))
+    with pytest.raises(ValueError, match="such as 0.95"):
+        recommend(run(n_trials=1), 95)
+
+
+def test_the_price_of_a_constraint_is_its_multiplier():
+    def best(slack):
+        def margin(p):
+            return slack - 1.5 + p[0] + 2 * p[1] + 0.5 * np.sin(2 * np.pi * (p[0] ** 2 - 2 * p[1]))
+
+        return minimize(
+            np.sum, [0.2, 0.4], constraints={"type": "ineq", "fun": margin}, tol=1e-12
+        ).fun
+
+    disc, wave = summarize(run(toy, 40)).constraints
+    assert (wave.binding, disc.binding, disc.gain_per_unit) == (True, False, None)
+    assert wave.gain_per_unit == pytest.approx((best(0) - best(1e-4)) / 1e-4, rel=0.2)
+    assert 0 < wave.gain_sd < 0.2 * wave.gain_per_unit
+
+
+def test_prices_are_in_the_users_units_on_the_right_side_of_a_band():
+    def function(trial):
+        x, y = ask(trial)
+        trial.set_constraint("at most", x + y - 0.9)
+        trial.set_constraint("at least", 50 * wall(x, y))
+        return -1000 * bowl(x, y)
+
+    least, most = summarize(run(function, 25, study={"direction": "maximize"})).constraints
+    assert least.gain_per_unit == pytest.approx(0.2 * 1000 / 50, rel=0.1) and not most.binding
+
+
+def test_summary_names_the_nearest_miss_and_the_failures():
+    study = run(infeasible, 12)
+    study.tell(study.ask(), state=optuna.trial.TrialState.FAIL)
+    summary = summarize(study)
+    assert summary.nearest_miss == min(study.trials[:12], key=lambda t: t.constraints["impossible"])
+    assert summary.blocking == "impossible" and summary.states == {"complete": 12, "failed": 1}
+    assert "Blocked by 'impossible'" in str(summary)
+
+
+def test_the_stopper_ends_a_solved_study_and_says_why(logged):
+    study = run(n_trials=0)
+    study.optimize(objective, n_trials=120, callbacks=[FilterStopper()])
+    assert len(study.trials) < 60 and regret(study) < 0.01 * 0.02
+    assert len(logged) == 1 and "Stopping" in logged[0]
+
+
+def test_the_stopper_waits_for_a_feasible_trial():
+    study = run(n_trials=0)
+    study.optimize(infeasible, n_trials=25, callbacks=[FilterStopper(patience=1)])
+    assert len(study.trials) == 25
+
+
+def test_the_stopper_waits_while_the_model_sees_a_gain():
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study.optimize(objective, n_trials=30, callbacks=[FilterStopper(patience=1)])
+    assert len(study.trials) == 30
+
+
+@pytest.mark.parametrize("option", [{"tolerance": 5}, {"patience": 0}])
+def test_a_wrong_stopper_option_is_named(option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        FilterStopper(**option)
+
+
+@pytest.mark.parametrize("location", ["sqlite:///s.db", "s.db", "s.journal"])
+def test_report(location, tmp_path, monkeypatch, capsys):
+    def function(trial):
+        trial.set_constraint("odd", -np.inf)
+        return objective(trial)
+
+    monkeypatch.chdir(tmp_path)
+    storage = (
+        JournalStorage(JournalFileBackend(location)) if "journal" in location else "sqlite:///s.db"
+    )
+    best = run(function, 12, study={"storage": storage}).best_trial
+    main(["report", location])
+    assert f"Best feasible trial {best.number}:" in capsys.readouterr().out
+    main(["report", location, "--json"])
+    (report,) = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+    assert report["best"][0]["params"] == best.params and report["constraints"][0]["binding"]
+
+
+@pytest.mark.parametrize("command", ["report", "dashboard"])
+@pytest.mark.parametrize(
+    "location",
+    [
+        "sqlite:///no.db",
+        "no.journal",
+        "notes.txt",
+        "sqlite:///notes.txt",
+        "sqlite:///empty",
+        "odd://x",
+        ".",
+    ],
+)
+def test_a_wrong_storage_gives_one_line_and_changes_no_file(
+    command, location, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    files = {"notes.txt": "not a study, but long enough to have a header", "empty": ""}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(SystemExit, match="Cannot open") as stop:
+        main([command, location])
+    assert "\n" not in stop.value.code
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == files
+
+
+def test_a_wrong_study_name_gives_one_line(tmp_path):
+    storage = f"sqlite:///{tmp_path}/s.db"
+    optuna.create_study(study_name="right", storage=storage)
+    result = subprocess.run(
+        [COMMAND, "report", storage, "--study", "wrong"], capture_output=True, text=True
+    )
+    assert result.returncode == 1
+    assert (
+        result.stderr
+        == "optuna-statfilter: There is no study 'wrong'. The storage holds ['right'].\n"
+    )
