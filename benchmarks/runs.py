@@ -1,24 +1,39 @@
-"""Run benchmark jobs on every core, and keep their results in `results/`."""
+"""Run benchmark jobs, and keep their results in `results/`."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import optuna
 
-RESULTS = Path(__file__).with_name("results")
+ROOT = Path(__file__).resolve().parents[1]
+RESULTS = ROOT / "benchmarks" / "results"
+FIGURES = ROOT / "docs" / "figures"
+sys.path.append(str(ROOT / "examples"))  # some problems are the examples' own
 
 # (problem, sampler, seed)
 Job = tuple[str, str, int]
+Results = dict[Job, np.ndarray]
 
 
-def load(table: str) -> dict[Job, np.ndarray]:
+def load(table: str) -> Results:
     file = RESULTS / f"{table}.jsonl"
     rows = map(json.loads, file.read_text().splitlines()) if file.exists() else []
     return {tuple(job): np.repeat(np.array(levels, float), spans) for job, levels, spans in rows}
+
+
+def forget(table: str, sampler_prefix: str) -> None:
+    kept = [
+        as_line(*item) for item in load(table).items() if not item[0][1].startswith(sampler_prefix)
+    ]
+    (RESULTS / f"{table}.jsonl").write_text("".join(kept))
 
 
 def as_line(job: Job, curve: np.ndarray) -> str:
@@ -28,18 +43,43 @@ def as_line(job: Job, curve: np.ndarray) -> str:
     return json.dumps([job, levels, np.diff([*starts, len(curve)]).tolist()]) + "\n"
 
 
+def quiet() -> None:
+    warnings.simplefilter("ignore")
+    optuna.logging.set_verbosity(optuna.logging.CRITICAL)
+
+
 def run(
-    table: str, function: Callable[..., np.ndarray], jobs: Iterable[Job]
-) -> dict[Job, np.ndarray]:
-    """`function(*job)` for each job that the table lacks; returns the whole table."""
-    done = load(table)
-    with ProcessPoolExecutor() as pool:
+    table: str,
+    function: Callable[..., Sequence[float]],
+    problems: Iterable[str],
+    samplers: Iterable[str],
+    seeds: Iterable[int],
+    workers: int | None = None,
+) -> Results:
+    """`function(problem, sampler, seed)` for every combination that the table lacks."""
+    done, jobs = load(table), list(product(problems, samplers, seeds))
+    with ProcessPoolExecutor(workers, initializer=quiet) as pool:
         futures = {pool.submit(function, *job): job for job in jobs if job not in done}
         for future in as_completed(futures):
+            line = as_line(futures[future], np.asarray(future.result()))
             with (RESULTS / f"{table}.jsonl").open("a") as file:
-                file.write(as_line(futures[future], np.asarray(future.result())))
-    return load(table)
+                file.write(line)
+    done = load(table)
+    return {job: done[job] for job in jobs}
 
 
-def by_seed(results: dict[Job, np.ndarray], problem: str, sampler: str) -> np.ndarray:
+def by_seed(results: Results, problem: str, sampler: str) -> np.ndarray:
     return np.array([curve for job, curve in results.items() if job[:2] == (problem, sampler)])
+
+
+def median(results: Results, problem: str, sampler: str) -> np.ndarray:
+    return np.median(by_seed(results, problem, sampler), axis=0)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(cells: Sequence[object]) -> str:
+        return (
+            "| " + " | ".join(f"{c:.2g}" if isinstance(c, float) else str(c) for c in cells) + " |"
+        )
+
+    return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+
 from problems import Problem, ackley, box_problem, from_botorch, from_coco, from_pymoo
 
 
