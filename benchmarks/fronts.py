@@ -15,6 +15,8 @@ import runs
 from contenders import OURS, sampler_named
 
 PROBLEMS = ["BNH", "SRN", "OSY", "C2DTLZ2", "DiscBrake", "WeldedBeam"]
+# BoTorch's are placeholders for these two; ours lie a little beyond the ends of the true fronts.
+REFERENCES = {"BNH": [150.0, 55.0], "SRN": [40.0, 10.0]}
 BUDGET = 60
 
 
@@ -22,13 +24,16 @@ def hypervolumes(name: str, sampler: str, seed: int) -> list[float]:
     """The feasible hypervolume after each trial, and then the processor seconds per trial."""
     source = getattr(multi_objective, name)(**({"dim": 4} if name == "C2DTLZ2" else {}))
 
+    # BoTorch 0.18's WeldedBeam returns violations where the others return slacks.
+    sign = 1 if name == "WeldedBeam" else -1
+
     def objective(trial: optuna.Trial) -> list[float]:
         bounds = enumerate(source.bounds.T.tolist())
         x = torch.tensor(
             [[trial.suggest_float(f"x{i}", *ends) for i, ends in bounds]], dtype=torch.float64
         )
         for j, slack in enumerate(source.evaluate_slack_true(x)[0].tolist()):
-            trial.set_constraint(f"c{j}", np.nan_to_num(-slack, nan=np.inf, posinf=np.inf))
+            trial.set_constraint(f"c{j}", np.nan_to_num(sign * slack, nan=np.inf, posinf=np.inf))
         return source.evaluate_true(x)[0].tolist()
 
     with sampler_named(sampler, seed) as chosen:
@@ -37,7 +42,10 @@ def hypervolumes(name: str, sampler: str, seed: int) -> list[float]:
             time.process_time(),
         )
         study.optimize(objective, n_trials=BUDGET)
-    seconds, reference = time.process_time() - start, source.ref_point.numpy()
+    seconds, reference = (
+        time.process_time() - start,
+        np.array(REFERENCES.get(name, source.ref_point.tolist())),
+    )
     f = np.array(
         [
             t.values if t.values and max(t.constraints.values()) <= 0 else reference
@@ -67,7 +75,8 @@ def section() -> str:
     ]
     return f"""## Several objectives
 
-BoTorch's constrained problems and reference points, {BUDGET} trials, medians of three seeds. The goal is a share
-of at most 0.67; the geometric mean is **{geometric_mean(shares):.2f}**.
+BoTorch's constrained problems and, but for BNH and SRN, its reference points; {BUDGET} trials,
+medians of three seeds. The goal is a share of at most 0.67; the geometric mean is
+**{geometric_mean(shares):.2f}**.
 
 {runs.table(header, rows)}"""

@@ -44,12 +44,12 @@ def section() -> str:
     ]
     return f"""## Published results
 
-The others' figures are quoted, not rerun. Lower is better. Our speed reducer is BoTorch's, which treats
-the number of teeth as continuous.
+The others' figures are quoted, not rerun. Lower is better. Our speed reducer is BoTorch's, which
+treats the number of teeth as continuous.
 
 {runs.table(["Problem", "Ours", "Published", "By"], rows)}
 
-On the toy problem, {(finals["adaptive"] < 0.601).sum()} of the 100 runs are within 0.001 of the optimum, 0.5998. With
-`strategy="published"` the mean is {finals["published"].mean():.4f}.
+On the toy problem, {(finals["adaptive"] < 0.601).sum()} of the 100 runs are within 0.001 of the
+optimum, 0.5998. With `strategy="published"` the mean is {finals["published"].mean():.4f}.
 
 ![The toy problem](figures/toy.png)"""

@@ -138,12 +138,13 @@ def section() -> str:
     low, middle, high = np.exp(ratios.mean() + np.array([-error, 0, error]))
     return f"""## Messy studies
 
-The true regret of the answer: `recommend(study)` for us and `study.best_trial` for the others. There are
-{BUDGET} trials (100 for equalities, 50 for `examples/model_selection.py`), and medians are of three or five
-seeds. Noise is 5% of each output's spread. "Infeasible" means that there was no answer, or that it was
-not truly feasible.
+The true regret of the answer: `recommend(study)` for us and `study.best_trial` for the others.
+There are {BUDGET} trials (100 for equalities, 50 for `examples/model_selection.py`), and medians
+are of three or five seeds. Noise is 5% of each output's spread. "Infeasible" means that there was
+no answer, or that it was not truly feasible.
 
 {runs.table(["Study", *(LABELS[name] for name in SAMPLERS)], rows)}
 
-**What does the correlation between outputs buy?** Over the {ratios.size} pairs of runs in the first two columns,
-regret with it is {middle:.2f} times regret without it (95% interval {low:.2f} to {high:.2f})."""
+**What does the correlation between outputs buy?** Over the {ratios.size} pairs of runs in the
+first two columns, regret with it is {middle:.2f} times regret without it (95% interval {low:.2f}
+to {high:.2f})."""

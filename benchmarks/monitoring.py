@@ -138,8 +138,9 @@ def section() -> str:
     ]
     return f"""## Monitoring
 
-The noisy runs have noise of sd 0.1 on the constraint, and every other run has it on the objective too. The
-stopper runs on the yardstick with three times its budgets; 1% is of the optimum's size, or of the larger of 1 and
-the result where the optimum is zero or unknown. It stopped too early on: {", ".join(missed) or "none"}.
+The noisy runs have noise of sd 0.1 on the constraint, and every other run has it on the objective
+too. The stopper runs on the yardstick with three times its budgets; 1% is of the optimum's size,
+or of the larger of 1 and the result where the optimum is zero or unknown. It stopped too early on:
+{", ".join(missed) or "none"}.
 
 {runs.table(["", "Measured", "Goal"], rows)}"""

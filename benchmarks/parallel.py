@@ -19,7 +19,7 @@ SEEDS = range(3)
 
 
 def parallel_curve(name: str, sampler: str, seed: int) -> np.ndarray:
-    """`name` is "problem/pending". We get a longer budget, to find when we catch up with ourselves."""
+    """`name` is "problem/pending". We run longer, to find when we match the sequential run."""
     problem, pending = SUITE[name.split("/")[0]](), int(name.split("/")[1])
     budget = 320 if pending == 64 else problem.budget * 3 // (2 if sampler == OURS else 3)
     problem = replace(problem, budget=budget)
@@ -62,7 +62,7 @@ def section() -> str:
     ]
     return f"""## Many workers
 
-Simulated by ask and tell, with the oldest trial finishing first; medians of three seeds. The first three
-figures are the trials needed to reach the sequential run's final result.
+Simulated by ask and tell, with the oldest trial finishing first; medians of three seeds. The first
+three figures are the trials needed to reach the sequential run's final result.
 
 {runs.table(header, rows)}"""

@@ -128,13 +128,14 @@ def section() -> str:
     )
     return f"""## Trials saved
 
-The **saving** is the trials that the rival needed for its final result, over the trials that we need
-for the same result. Where we never reach it, it is the share of the budget in which the rival reached
-ours. The rival is, at every trial, the best median of `GPSampler`, `GPSampler(deterministic_objective=True)`
-and `TPESampler`. Curves are medians of seeds 0 to 4 (the development half's rival has three seeds), and
-a set's saving is the geometric mean. Regret is relative to the optimum, and 1e-6 counts as solved; where
-the optimum is zero or unknown, it is the objective itself. Designs were chosen on the yardstick and the
-development half, with other seeds. On rugged problems five seeds are noisy.
+The **saving** is the trials that the rival needed for its final result, over the trials that we
+need for the same result. Where we never reach it, it is the share of the budget in which the rival
+reached ours. The rival is, at every trial, the best median of `GPSampler`,
+`GPSampler(deterministic_objective=True)` and `TPESampler`. Curves are medians of seeds 0 to 4 (the
+development half's rival has three seeds), and a set's saving is the geometric mean. Regret is
+relative to the optimum, and 1e-6 counts as solved; where the optimum is zero or unknown, it is the
+objective itself. Designs were chosen on the yardstick and the development half, with other seeds.
+On rugged problems five seeds are noisy.
 
 {runs.table(["Set", "Problems", "Saving", "Goal", "Where we lose"], rows)}
 

@@ -113,19 +113,19 @@ def section() -> str:
     (short, _, _), (long, _, memory) = measure("alone", LONG)
     return f"""## Time per suggestion
 
-Our wall time for a trial over `GPSampler`'s, taken in turn from the same random history, with our own
-time in brackets. Sizes are parameters, constraints and finished trials. The goals are 0.5 in the mean and
-0.8 at every size. Through SQLite, both times include the storage's own.
+Our wall time for a trial over `GPSampler`'s, taken in turn from the same random history, with our
+own time in brackets. Sizes are parameters, constraints and finished trials. The goals are 0.5 in
+the mean and 0.8 at every size. Through SQLite, both times include the storage's own.
 
 {runs.table(["", *(", ".join(map(str, size)) for size in score.TIMED_SIZES), "Mean"], rows)}
 
-Large studies, with the best feasible value after seven suggestions (lower is better). The goals are 0.1
-in the first row and 0.5 in the others.
+Large studies, with the best feasible value after seven suggestions (lower is better). The goals
+are 0.1 in the first row and 0.5 in the others.
 
 {runs.table(["Size", "Time ratio", "Our best", "GPSampler's best"], large)}
 
-From 500 to 5,000 trials (10 parameters, 3 constraints), our time goes from {1000 * short:.0f} to {1000 * long:.0f} ms, or
-{long / short:.1f} times, and the process peaks at {memory:.0f} MB."""
+From 500 to 5,000 trials (10 parameters, 3 constraints), our time goes from {1000 * short:.0f} to
+{1000 * long:.0f} ms, or {long / short:.1f} times, and the process peaks at {memory:.0f} MB."""
 
 
 if __name__ == "__main__":

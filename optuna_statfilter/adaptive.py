@@ -45,17 +45,25 @@ class AdaptiveStrategy:
         objective = observations.outputs[0]
         best = objective.offset / objective.scale + standings.y[0, 0]
         # The spread can dwarf the optimum, so a gain has to be small next to both.
-        negligible = _NEGLIGIBLE_GAIN * float(np.clip(abs(best), 1e-4, 1))
-        if not self._basins.holds(best * objective.scale, 10 * negligible * abs(objective.scale)):
-            step = self._improve(situation, negligible)
-            if step.gain > negligible or standings.h[0] > 0 or len(situation.pending):
-                return step.suggestion
-            self._basins.close(standings.x[0], best * objective.scale)
+        size = float(np.clip(abs(best), 1e-4, 1))
+        negligible = _NEGLIGIBLE_GAIN * size
+        if self._basins.holds(best * objective.scale, 10 * negligible * abs(objective.scale)):
+            return self._look_further(situation)
+        # A model can be sure of a false optimum, so long polishing has to share its turns.
+        if len(situation.tried) % 2 and _recent_gain(situation) < _CLEAR_GAIN * size:
+            raised = standings.raised(np.array([10 * _CLEAR_GAIN * size]))
+            return _step(situation, situation.whole_space, self.whole, raised).suggestion
+        step = self._improve(situation, negligible)
+        if step.gain > negligible or standings.h[0] > 0 or len(situation.pending):
+            return step.suggestion
+        self._basins.close(standings.x[0], best * objective.scale)
+        return self._look_further(situation)
 
-        # Nothing more is spent on polishing.
+    def _look_further(self, situation: Situation) -> Suggestion:
+        """Once the best basin is solved, nothing more is spent on polishing it."""
         if self._misses % 2 and (suggestion := self._descend_elsewhere(situation)):
             return suggestion
-        raised = standings.raised(np.array([_CLEAR_GAIN]))
+        raised = situation.standings.raised(np.array([_CLEAR_GAIN]))
         return _step(situation, situation.whole_space, self.whole, raised).suggestion
 
     def _take_turn(self, leader: int) -> None:
@@ -93,6 +101,15 @@ class AdaptiveStrategy:
             seed.x[0], step.gain, behind=seed.h[0] or abs(seed.y[0, 0] - leader.y[0, 0])
         )
         return step.suggestion
+
+
+def _recent_gain(situation: Situation) -> float:
+    """How far the best feasible value has fallen in the last few trials."""
+    observations = situation.observations
+    earlier = Standings.of(observations[np.arange(len(observations) - 4 - situation.domain.d)])
+    if not (earlier.h == 0).any():
+        return np.inf
+    return float(earlier.y[0, 0] - situation.standings.y[0, 0])
 
 
 def _step(

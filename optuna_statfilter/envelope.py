@@ -19,7 +19,7 @@ from optuna_statfilter.records import Array
 from optuna_statfilter.surrogate.prediction import Prediction
 
 _OBJECTIVE_WEIGHT = 0.3
-_REFERENCE_MARGIN = 0.2
+_REFERENCE_MARGIN = 0.6
 
 
 class AdaptiveAcceptance(AcceptanceProbability):
@@ -101,7 +101,7 @@ class AdaptiveAcceptance(AcceptanceProbability):
 
 
 def reference_point(filter: Filter, y: Array) -> Tensor:
-    """``(k,)`` a little beyond the front; while that is small, beyond all of ``y (n, M)``."""
+    """``(k,)`` well beyond the front; while that is small, beyond all of ``y (n, M)``."""
     k = filter.f.shape[1]
     front = filter.f[filter.h == 0].numpy()
     if len(front) <= 2 * k:

@@ -7,6 +7,7 @@ it reaches through the user's known functions too.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,8 +22,13 @@ from optuna_statfilter.records import Array
 from optuna_statfilter.surrogate.prediction import Prediction
 
 _FIRST_STEP = 0.3
-_SQP_EVALUATIONS = 20
+_SQP_EVALUATIONS = 25
 _CLIMB_EVALUATIONS = 12
+_SETTLED = 1e-7
+
+
+class _Finished(Exception):
+    pass
 
 
 class Box(NamedTuple):
@@ -87,9 +93,18 @@ def solve_surrogate(
         point[box.moving] = low + np.clip(z * unit, 0, width)
         return point
 
+    path: list[Array] = []
+    evaluations = min(_SQP_EVALUATIONS, 8 + 3 * len(width))
+
     @lru_cache(maxsize=1)
     def linearise(z: bytes) -> tuple[Array, Array]:
-        values, jacobian = slopes(terms, place(np.frombuffer(z))[None], box, 3e-6 * width)
+        # SLSQP's own tests go on long after differences have become too noisy to help.
+        path.append(np.frombuffer(z))
+        if len(path) > evaluations or (
+            len(path) > 1 and np.ptp(path[-2:], axis=0).max() < _SETTLED
+        ):
+            raise _Finished
+        values, jacobian = slopes(terms, place(path[-1])[None], box, 3e-6 * width)
         return values[0], jacobian[0].T * unit
 
     z = np.clip(start[box.moving] - low, 0, width) / unit
@@ -101,21 +116,17 @@ def solve_surrogate(
         "jac": lambda z: -(linearise(z.tobytes())[1] * scale[:, None])[1:],
     }
 
-    def stop_when_spent(intermediate_result: object) -> None:
-        if linearise.cache_info().misses > _SQP_EVALUATIONS:
-            raise StopIteration
-
-    result = minimize(
-        lambda z: linearise(z.tobytes())[0][0] * scale[0],
-        z,
-        jac=lambda z: linearise(z.tobytes())[1][0] * scale[0],
-        method="SLSQP",
-        bounds=np.column_stack([np.zeros_like(width), width / unit]),
-        constraints=[limits] if len(scale) > 1 else [],
-        callback=stop_when_spent,
-        options={"ftol": 1e-7},
-    )
-    return place(result.x) if np.isfinite(result.x).all() else start
+    with suppress(_Finished):
+        minimize(
+            lambda z: linearise(z.tobytes())[0][0] * scale[0],
+            z,
+            jac=lambda z: linearise(z.tobytes())[1][0] * scale[0],
+            method="SLSQP",
+            bounds=np.column_stack([np.zeros_like(width), width / unit]),
+            constraints=[limits] if len(scale) > 1 else [],
+            options={"ftol": 1e-7},
+        )
+    return place(path[-1]) if np.isfinite(path[-1]).all() else start
 
 
 def climb(score: Callable[[Array], Array], starts: Array, box: Box, reach: float) -> Array:
@@ -128,8 +139,7 @@ def climb(score: Callable[[Array], Array], starts: Array, box: Box, reach: float
         values, gradient = slopes(score, x, box, np.array(1e-4 * reach))
         return -values[:, 0], -gradient[..., 0]
 
+    evaluations = min(_CLIMB_EVALUATIONS, 2 + 2 * len(box.moving))
     bounds = box.low[box.moving], box.high[box.moving]
-    points[:, box.moving] = descend(loss, starts[:, box.moving], bounds, reach, _CLIMB_EVALUATIONS)[
-        0
-    ]
+    points[:, box.moving] = descend(loss, starts[:, box.moving], bounds, reach, evaluations)[0]
     return points

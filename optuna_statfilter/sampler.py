@@ -13,7 +13,7 @@ import torch
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
 from optuna_statfilter.design import keyed_rng, startup_coordinate
 from optuna_statfilter.domain import Domain
@@ -102,9 +102,14 @@ class StatFilterSampler(BaseSampler):
                 values, acceptance = self._suggest(study, trials, trial, space, attempt)
                 # Workers that started from the same trials reach the same point. Looking both
                 # before and after publishing makes at least one of them, and rarely both, give way.
-                seen, trials = trials, all_trials(study)
-                if attempt < _ATTEMPTS - 1 and collides(values, seen, trials, trial, space):
-                    continue
+                seen = trials
+                others = any(
+                    t.state == TrialState.RUNNING and t.number != trial.number for t in seen
+                )
+                if others and attempt < _ATTEMPTS - 1:
+                    trials = all_trials(study)
+                    if collides(values, seen, trials, trial, space):
+                        continue
                 publish(
                     study, trial, dict(zip(space.names, values.tolist(), strict=True)), acceptance
                 )
@@ -195,9 +200,7 @@ class StatFilterSampler(BaseSampler):
         return np.array([startup_coordinate(key, name, trial.number, size) for name in names])
 
     def _memory(self, study_name: str) -> Strategy:
-        self._memories[study_name] = (
-            self._memories.pop(study_name, None) or STRATEGIES[self._strategy]()
-        )
+        self._memories[study_name] = self._memories.pop(study_name, STRATEGIES[self._strategy]())
         if len(self._memories) > _STUDIES_REMEMBERED:
             del self._memories[next(iter(self._memories))]
         return self._memories[study_name]

@@ -21,6 +21,7 @@ _MOVED_AT_ONCE = 8
 _CAUTION = 0.7  # standard deviations inside each limit
 _SHARES = np.array([1, 0.9, 0.7, 0.5, 0.25, 0.1])[:, None]
 _GRID_STEPS = 3
+_FRONT_STARTS = 3
 
 
 def search(
@@ -73,6 +74,11 @@ def search(
         cautious + _SHARES * (optimistic - cautious),
     ]
     pool.add(np.vstack(ways), centre)
+
+    # A front has several gaps and ends, each with its own local optimum.
+    for point in rng.permutation(centres)[: _FRONT_STARTS * (len(centres) > 1)]:
+        nearby = domain.snap(point + 0.02 * rng.standard_normal(domain.d) * ~categorical)
+        pool.add(solve(nearby, 0.0, _CAUTION)[None], point)
 
     # Uphill on the acquisition itself: over the grid, then over the floats.
     for _ in range(_GRID_STEPS if discrete.any() else 0):

@@ -28,6 +28,10 @@ class Situation:
     rng: np.random.Generator
 
     @cached_property
+    def _built(self) -> dict[object, Surrogate]:
+        return {}
+
+    @cached_property
     def categorical(self) -> Array:
         return self.domain.grid.categories > 0
 
@@ -43,13 +47,18 @@ class Situation:
         return Pool(score, self.domain, self.tried, self.rng)
 
     def surrogate(self, scope: Scope, learner: Learner, particles: bool = False) -> Surrogate:
-        data = self.observations[scope.rows]
-        if self.domain.objective:
-            data.y[:, : data.n_objectives] = np.nan
-        layout = Layout(self.domain.grid.categories, scope.low, scope.high)
-        if particles:
-            return Surrogate(learner.particle_average(data, layout, self.rng), self.domain)
-        return Surrogate(learner.point_estimate(data, layout), self.domain)
+        key = id(learner), scope.low.tobytes(), scope.high.tobytes()
+        if key not in self._built:
+            data = self.observations[scope.rows]
+            if self.domain.objective:
+                data.y[:, : data.n_objectives] = np.nan
+            layout = Layout(self.domain.grid.categories, scope.low, scope.high)
+            if particles:
+                model = learner.particle_average(data, layout, self.rng)
+            else:
+                model = learner.point_estimate(data, layout)
+            self._built[key] = Surrogate(model, self.domain)
+        return self._built[key]
 
     def outlook(
         self, surrogate: Surrogate, scope: Scope, standings: Standings | None = None

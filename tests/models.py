@@ -1,16 +1,13 @@
 """Small surrogates on made-up data."""
 
 import numpy as np
-import torch
 from scipy import stats
 
 from optuna_statfilter.records import Observations, Output
 from optuna_statfilter.surrogate.hyperparameters import prior, starting_point
 from optuna_statfilter.surrogate.kernel import Layout
-from optuna_statfilter.surrogate.learner import Learner
+from optuna_statfilter.surrogate.learner import Learner, prepared
 from optuna_statfilter.surrogate.model import MultitaskGP
-from optuna_statfilter.surrogate.particles import Data
-from optuna_statfilter.surrogate.targets import Targets
 
 
 def observe(x, *columns, k=1):
@@ -25,8 +22,7 @@ def layout(observations):
 
 
 def data(observations):
-    inputs = layout(observations).inputs(torch.from_numpy(observations.x))
-    return Data(layout(observations), inputs, Targets.of(observations))
+    return prepared(observations, layout(observations))
 
 
 def fitted(observations):

@@ -20,7 +20,7 @@ def series(n, binary=False):
 
 def learn(observations, count, first, rng):
     start = data(observations[np.arange(first)])
-    particles = smc.scatter(fit(*start, None, 0), count, start, rng)
+    particles = smc.scatter(fit(*start), count, start, rng)
     for n in range(first + 1, len(observations) + 1):
         particles = smc.update(particles, data(observations[np.arange(n)]), True, rng)
         yield particles
@@ -28,9 +28,9 @@ def learn(observations, count, first, rng):
 
 @pytest.mark.parametrize("binary", [False, True])
 def test_particles_agree_with_quadrature(binary):
-    """The reference weights 30,000 draws from the prior by their likelihood."""
-    rng, observations = np.random.default_rng(0), series(12, binary)
-    theta = prior_draws(1, 30_000, rng)[:, None]
+    """The reference weights 100,000 draws from the prior by their likelihood."""
+    rng, observations = np.random.default_rng(0), series(10, binary)
+    theta = prior_draws(1, 100_000, rng)[:, None]
     weights = softmax(smc.evaluate(theta, data(observations)).log_likelihood[:, 0])
     assert 1 / np.square(weights).sum() > 200
     *_, particles = learn(observations, 600, 3, rng)

@@ -17,38 +17,34 @@ _WARM_STEPS = 12
 _COLD_STEPS = 30
 _COLD_STARTS = 3
 _CHALLENGER_LIFE = 2
-_ROWS_PER_SKIP = 80
+_BATCH_ELEMENTS = 400_000  # covariances at a time, which bounds memory
 
 
-def fit(layout: Layout, inputs: Inputs, targets: Targets, chains: Array | None, turn: int) -> Array:
+def fit(
+    layout: Layout, inputs: Inputs, targets: Targets, chains: Array | None = None, turn: int = 0
+) -> Array:
     """Climb the posterior from ``chains (2, M, p)``, or from scratch; the best comes first.
 
     A warm start alone stays in whichever mode the first few trials favoured, so each output also
     has a challenger, which is restarted elsewhere every few turns.
     """
     M, n = targets.unit.shape
-    outputs = np.arange(M)
     if chains is None:
         starts = [starting_point(layout.d, variant) for variant in range(_COLD_STARTS)]
         chains, steps = np.repeat(np.array(starts)[:, None], M, axis=1), _COLD_STEPS
     else:
         chains, steps = chains.copy(), _WARM_STEPS
-        # One more trial moves a large fit little, so the outputs take turns.
-        period = 1 + n // _ROWS_PER_SKIP
-        outputs = outputs[(outputs + turn) % period == 0]
-        for j in outputs:
-            visit = (turn + j) // period
-            if visit % _CHALLENGER_LIFE == 0:
-                chains[1, j] = starting_point(layout.d, visit // _CHALLENGER_LIFE)
-    if len(outputs):
-        shape = len(chains), len(outputs)
-        theta, rows = chains[:, outputs].reshape(np.prod(shape), -1), np.tile(outputs, len(chains))
-        theta, losses = _climb(theta, layout, inputs, targets.take(rows), steps)
-        if not np.isfinite(losses.reshape(shape)).any(axis=0).all():
-            raise torch.linalg.LinAlgError("the likelihood is not finite")
-        order = losses.reshape(shape).argsort(axis=0, kind="stable")
-        chains[:, outputs] = np.take_along_axis(theta.reshape(*shape, -1), order[..., None], axis=0)
-    return chains[:2]
+        if turn % _CHALLENGER_LIFE == 0:
+            chains[1] = starting_point(layout.d, turn // _CHALLENGER_LIFE)
+    theta, owners = chains.reshape(len(chains) * M, -1), np.tile(np.arange(M), len(chains))
+    batches = np.array_split(np.arange(len(theta)), -(-len(theta) * n * n // _BATCH_ELEMENTS))
+    found = [_climb(theta[b], layout, inputs, targets.take(owners[b]), steps) for b in batches]
+    theta, losses = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    losses = losses.reshape(-1, M)
+    if not np.isfinite(losses).any(axis=0).all():
+        raise torch.linalg.LinAlgError("the likelihood is not finite")
+    best_two = losses.argsort(axis=0, kind="stable")[:2]
+    return theta.reshape(chains.shape)[best_two, np.arange(M)]
 
 
 def _climb(

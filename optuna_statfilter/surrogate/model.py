@@ -73,6 +73,7 @@ class MultitaskGP(gpytorch.models.GP, Model):
 
         observed = targets.exact + targets.sign.abs()
         standardised = (innovations / self._scale.sqrt()).reshape(P, M, -1)
+        self.surprise = standardised[..., -1].abs().mean(dim=0)  # (M,) of the newest row, in sds
         self.correlation = estimate_correlation(standardised, observed)
         for output, donor in donors(self.correlation, observed, targets.exact):
             self._borrow(evidence, sites, observed[output], output, donor)
