@@ -95,6 +95,9 @@ class Domain:
         """``x`` with NaN for the parameters that the objective would not ask for."""
         return np.where(in_use(x, self.conditions), x, np.nan) if self.conditions else x
 
+    def keeps_fixed(self, x: Array) -> Array:
+        return ~np.any(np.abs(x - self.fixed) > 1e-9, axis=1)
+
     def allows(self, x: Array) -> Array:
         return np.all(self.rules(x) <= 0, axis=1) if self.rules else np.ones(len(x), dtype=bool)
 

@@ -80,7 +80,7 @@ class StatFilterSampler(BaseSampler):
         self._said: set[str] = set()
         if (space := Space(self._search_space)).names:
             domain = Domain(space.grid, np.full(len(space.names), np.nan))
-            for problem in self._known.readable(space)[1]:
+            for problem in self._known.usable(space)[1]:
                 raise ValueError(problem)
             allowed_points(self._known.applied(domain, space, {}), keyed_rng(0), 1)
 
@@ -176,9 +176,9 @@ class StatFilterSampler(BaseSampler):
         """``domain`` with this trial's enqueued values and the known functions."""
         enqueued = space.grid.to_unit(space.enqueued(trial))
         domain = replace(domain, fixed=np.append(enqueued, domain.fixed[len(enqueued) :]))
-        known, problems = self._known.readable(space)
+        known, problems = self._known.usable(space)
         for problem in problems:
-            self._say_once(f"{problem} Until a trial suggests it, that function is not used.")
+            self._say_once(f"{problem} Until a trial suggests it, that function may not apply.")
         given = trial.system_attrs.get("fixed_params", {})
         domain = known.applied(domain, space, given)
         if given and domain.rules:

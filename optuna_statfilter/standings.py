@@ -33,7 +33,12 @@ class Standings(NamedTuple):
         reachable = measured & observations.eligible
         rows = np.flatnonzero(reachable if reachable.any() else measured)
         rows = rows[nondominated(pairs[rows])]
-        return cls(observations.x[rows], y[rows], h[rows], rows)
+        if reachable.any() or not measured.any():
+            return cls(observations.x[rows], y[rows], h[rows], rows)
+        # No trial could be suggested now. The best one is a place to start, not a value to beat.
+        start = y[rows[:1]]
+        start[:, :k] = y[measured, :k].max(axis=0)
+        return cls(observations.x[rows[:1]], start, np.zeros(1), rows[:1])
 
     def joined(self, observations: Observations, x: Array, y: Array) -> Standings:
         """With further points ``x (q, d)`` and their values ``y (q, M)``, taken as the newest."""

@@ -26,7 +26,7 @@ _NO_CHANCE = 1e-6
 
 
 def suggest(situation: Situation, strategy: Strategy) -> Suggestion:
-    situation = _with_known_objective(situation)
+    situation = _with_known_objective(_within_reach(situation))
     observations = situation.observations
     k, y = observations.n_objectives, observations.y
     # A constraint that has only ever failed, and never said by how much, points nowhere.
@@ -42,6 +42,15 @@ def suggest(situation: Situation, strategy: Strategy) -> Suggestion:
     if (suggestion.acceptance or 0) < _NO_CHANCE and (situation.standings.h == 0).any():
         return _fill_feasible(situation, strategy)
     return suggestion
+
+
+def _within_reach(situation: Situation) -> Situation:
+    """Only trials that keep to this one's rules and fixed values set the standard to beat."""
+    observations, domain = situation.observations, situation.domain
+    # A rule cannot be broken by a parameter that was not used.
+    allowed = [domain.allows(np.nan_to_num(observations.x, nan=value)) for value in (0, 0.5, 1)]
+    eligible = observations.eligible & domain.keeps_fixed(observations.x) & np.any(allowed, axis=0)
+    return replace(situation, observations=replace(observations, eligible=eligible))
 
 
 def _with_known_objective(situation: Situation) -> Situation:
@@ -67,7 +76,7 @@ def _with_known_objective(situation: Situation) -> Situation:
 def _fill_feasible(situation: Situation, strategy: Strategy) -> Suggestion:
     """With no slope to follow, go to an empty place that is probably feasible."""
     surrogate = situation.surrogate(situation.whole_space, strategy.whole)
-    nothing = torch.zeros(0, situation.observations.n_objectives, dtype=torch.float64)
+    nothing = torch.from_numpy(np.empty((0, situation.observations.n_objectives)))
     feasible = AcceptanceProbability(surrogate.model, Filter(nothing[:, 0], nothing, h_max=0.0))
 
     def score(x: Array) -> Array:

@@ -45,7 +45,7 @@ def test_example(name, expected, tmp_path):
 @pytest.mark.parametrize(
     "name, options, expected",
     [
-        ("one_dimension", [], "adaptive: best feasible value -1.06"),
+        ("one_dimension", [], "adaptive: best feasible value -0.8671"),
         ("toy", ["--runs", "3"], "adaptive: mean best feasible value 0.[56]"),
         ("pump_and_treat", ["--trials", "20"], "adaptive: .* contains both"),
     ],

@@ -84,11 +84,12 @@ def test_a_range_that_depends_on_another_parameter():
 
 def test_optimises_the_rest_given_enqueued_values():
     study = run(n_trials=15)
-    for _ in range(5):
-        study.enqueue_trial({"x": 0.2})
-    study.optimize(objective, n_trials=5)
-    feasible = [t.params["y"] for t in study.trials[15:] if t.constraints["c"] <= 0]
-    assert min(feasible) == pytest.approx(0.6, abs=0.02)
+    for x in (0.2, 0.05, 0.7):
+        study.enqueue_trial({"x": x})
+        study.enqueue_trial({"x": x})
+        study.optimize(objective, n_trials=2)
+        best = min(t.value for t in study.trials[-2:] if t.constraints["c"] <= 0)
+        assert best == pytest.approx(bowl(x, max(0.3, 0.8 - x)), abs=0.002)
 
 
 @pytest.mark.filterwarnings("ignore:Fixed parameter")
@@ -140,6 +141,20 @@ def test_known_constraints_without_a_search_space_hold_once_it_is_seen():
     study = run(lambda trial: bowl(*ask(trial)), 20, known_constraints=rule)
     assert all(rule["wall"](trial.params) <= 0 for trial in study.trials[1:])
     assert regret(study) < 0.001
+
+
+def test_a_rule_may_read_a_parameter_from_a_branch_not_yet_taken():
+    def function(trial):
+        deep = trial.suggest_categorical("kind", ["flat", "deep"]) == "deep"
+        return -trial.suggest_int("depth", 1, 50) if deep else trial.suggest_float("x", 0, 1)
+
+    study = run(
+        n_trials=0, known_constraints={"r": lambda p: p["depth"] - 9 if p["kind"] == "deep" else 0}
+    )
+    study.enqueue_trial({"kind": "flat"})
+    study.optimize(function, n_trials=15)
+    depths = [trial.params["depth"] for trial in study.trials if "depth" in trial.params]
+    assert max(depths[1:]) == 9
 
 
 def test_impossible_rules_are_named():

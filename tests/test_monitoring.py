@@ -89,6 +89,17 @@ def test_summary_names_the_nearest_miss_and_the_failures():
     assert "Blocked by 'impossible'" in str(summary)
 
 
+def test_summary_says_when_failures_hold_the_best_trial_back():
+    def function(trial):
+        x, y = ask(trial)
+        if wall(x, y) > 0:
+            raise RuntimeError
+        return bowl(x, y)
+
+    assert summarize(run(function, 25)).failures_bind
+    assert not summarize(run(n_trials=15)).failures_bind
+
+
 def test_the_stopper_ends_a_solved_study_and_says_why(logged):
     study = run(n_trials=0)
     study.optimize(objective, n_trials=120, callbacks=[FilterStopper()])

@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 from scipy.spatial.distance import pdist
 
-from base_problem import ask, bowl, objective, points, regret, run
+from base_problem import ask, bowl, objective, points, regret, run, toy
 from optuna_statfilter import StatFilterSampler
 from real_parts import example, free_port, need, wait_until
 
@@ -36,7 +37,7 @@ def assert_solved_without_repeats(study):
 
 def test_a_point_is_pending_from_the_moment_its_first_parameter_is_asked_for(tmp_path):
     storage = f"sqlite:///{tmp_path}/s.db"
-    shared(storage).optimize(objective, n_trials=6)
+    shared(storage).optimize(toy, n_trials=6)
     trials = []
     for _ in range(4):
         trials.append(shared(storage).ask())
@@ -150,7 +151,7 @@ def test_workers_through_the_grpc_proxy(tmp_path):
 def test_the_dask_example(tmp_path):
     need("distributed"), need("optuna_integration")
     report = example("dask_cluster", cwd=tmp_path)
-    assert "32 complete" in report and ": 0.020" in report
+    assert "32 complete" in report and re.search(r"trial \d+: 0\.02(0| )", report)
 
 
 @pytest.mark.parametrize("storage", ["journal", "postgres"])

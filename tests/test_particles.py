@@ -29,23 +29,21 @@ def learn(observations, count, first, rng):
 @pytest.mark.parametrize("binary", [False, True])
 def test_particles_agree_with_quadrature(binary):
     """The reference weights 100,000 draws from the prior by their likelihood."""
-    rng, observations = np.random.default_rng(0), series(10, binary)
-    theta = prior_draws(1, 100_000, rng)[:, None]
-    weights = softmax(smc.evaluate(theta, data(observations)).log_likelihood[:, 0])
+    rng, observations = np.random.default_rng(0), series(12 if binary else 7, binary)
+    draws = prior_draws(1, 100_000, rng)
+    weights = softmax(smc.evaluate(draws[:, None], data(observations)).log_likelihood[:, 0])
     assert 1 / np.square(weights).sum() > 200
     *_, particles = learn(observations, 600, 3, rng)
     for _ in range(10):  # the start is a point, and has to be forgotten
         particles = smc.rejuvenate(smc.resample(particles, 600, rng), data(observations), rng, 12)
 
-    def moments(theta, weights):
-        mean = weights @ theta[:, 0]
-        return mean, np.sqrt(weights @ (theta[:, 0] - mean) ** 2)
+    levels = np.array([0.25, 0.5, 0.75])
+    quartiles = np.quantile(draws, levels, axis=0, weights=weights, method="inverted_cdf")
 
-    mean, sd = moments(theta, weights)
-    found_mean, found_sd = moments(particles.theta, softmax(particles.log_weight[:, 0]))
-    assert (np.abs(mean - prior_draws(1, 9999, rng).mean(axis=0)) / sd).max() > 0.3
-    assert (np.abs(found_mean - mean) / sd).max() < 0.3
-    np.testing.assert_allclose(found_sd, sd, rtol=0.35)
+    def largest_error(sample):
+        return np.abs((sample[:, None] <= quartiles).mean(axis=0) - levels[:, None]).max()
+
+    assert largest_error(particles.theta[:, 0]) < 0.1 < 0.15 < largest_error(draws)
 
 
 def test_an_updated_factor_equals_a_fresh_one(monkeypatch):

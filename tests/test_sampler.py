@@ -70,8 +70,10 @@ def test_the_same_seed_gives_the_same_trials_across_pickling(strategy):
     assert (points(whole.trials[:6]) != points(run(n_trials=6, seed=1).trials)).all()
 
 
-@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, torch.enable_grad])
-def test_works_in_any_gradient_mode(mode):
+@pytest.mark.parametrize(
+    "mode", [torch.no_grad, torch.inference_mode, lambda: torch.device("meta")]
+)
+def test_works_in_any_gradient_mode_and_with_any_default_device(mode):
     with mode():
         inside = run(n_trials=10)
     assert (points(inside.trials) == points(run(n_trials=10).trials)).all()

@@ -46,7 +46,7 @@ def binding_constraints(analysis: Analysis) -> dict[str, Price]:
             if model.binary[j]:
                 prices[output.name] = Price(None, None)
                 continue
-            slack = _RELAXATION * torch.eye(len(outputs), dtype=torch.float64)[j]
+            slack = _RELAXATION * torch.from_numpy(np.eye(len(outputs))[j])
             pair = np.array([optimum, solve(optimum, slack)])
             gain, sd, moved = _difference(analysis, pair, j)
             units = abs(outputs[0].scale) / (_RELAXATION * output.scale)

@@ -95,7 +95,8 @@ def summarize(study: Study) -> Summary:
     ledger = Ledger(study)
     miss, blocking = ledger.nearest_miss() or (None, None)
     single = len(ledger.directions) == 1
-    analysis = Analysis.of(ledger) if single and ledger.front and ledger.constraint_names else None
+    limited = ledger.constraint_names or len(ledger.trials) < len(ledger.all_trials)
+    analysis = Analysis.of(ledger) if single and ledger.front and limited else None
     prices = binding_constraints(analysis) if analysis else {}
     shown = ledger.front[0] if single and ledger.front else miss
     constraints = [

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from optuna_statfilter.design import keyed_rng, latin_hypercube
 from optuna_statfilter.domain import Domain
 from optuna_statfilter.records import Array
 from optuna_statfilter.study.space import Space
 
 Rule = Callable[[dict[str, Any]], float]
 Objective = Callable[[dict[str, Any]], float | Sequence[float]]
+_PROBES = 32
 
 
 class UnknownParameterError(ValueError):
@@ -35,30 +37,33 @@ class Known:
     rules: Mapping[str, Rule]
     objective: Objective | None
 
-    def readable(self, space: Space) -> tuple[Known, list[str]]:
-        """Those that can be evaluated in ``space``, and why the others cannot."""
-        middle = space.grid.to_values(np.full(len(space.names), 0.5))
-        params, problems = _Params(space.constants | space.params(middle.tolist())), []
+    def usable(self, space: Space) -> tuple[Known, list[str]]:
+        """These, less an objective that reads more than ``space`` has; and every such reading."""
+        probes = space.grid.to_values(latin_hypercube(_PROBES, len(space.names), keyed_rng(0)))
 
-        def works(function: Objective | None) -> bool:
+        def problem(function: Objective) -> str | None:
             try:
-                return function is not None and (function(params), True)[1]
+                for values in probes.tolist():
+                    function(_Params(space.constants | space.params(values)))
             except UnknownParameterError as error:
-                problems.append(str(error))
-                return False
+                return str(error)
+            return None
 
-        rules = {name: rule for name, rule in self.rules.items() if works(rule)}
-        return Known(rules, self.objective if works(self.objective) else None), problems
+        of_objective = problem(self.objective) if self.objective else None
+        problems = [text for text in [of_objective, *map(problem, self.rules.values())] if text]
+        return (replace(self, objective=None) if of_objective else self), problems
 
     def applied(self, domain: Domain, space: Space, enqueued: Mapping[str, Any]) -> Domain:
         """``domain`` with these functions, which see ``enqueued`` values as they were given."""
 
         def rows(x: Array) -> list[_Params]:
             values = domain.grid.to_values(np.nan_to_num(x, nan=0.5)).tolist()
-            return [_Params(space.constants, **{**space.params(v), **enqueued}) for v in values]
+            given = [enqueued if own else {} for own in domain.keeps_fixed(x)]
+            pairs = zip(values, given, strict=True)
+            return [_Params({**space.constants, **space.params(v), **g}) for v, g in pairs]
 
         def rules(x: Array) -> Array:
-            values = [[_number(n, rule(p)) for n, rule in self.rules.items()] for p in rows(x)]
+            values = [[_evaluate(n, rule, p) for n, rule in self.rules.items()] for p in rows(x)]
             return np.array(values).reshape(len(x), len(self.rules))
 
         def objective(x: Array) -> Array:
@@ -73,7 +78,11 @@ class Known:
         )
 
 
-def _number(name: str, value: Any) -> float:
+def _evaluate(name: str, rule: Rule, params: _Params) -> float:
+    try:
+        value: Any = rule(params)
+    except UnknownParameterError:  # in a branch that no trial has taken yet
+        return -1.0
     if value is None or isinstance(value, bool | np.bool_ | str):
         raise TypeError(
             f"known_constraints[{name!r}] returned {value!r}, which does not say whether the rule "
