@@ -44,6 +44,8 @@ for strategy, panel in zip(STRATEGIES, panels[1], strict=True):
         panel.set_title(title := f"{strategy}: nothing feasible yet")
     print(title)
 figure.colorbar(scale, ax=panels, label="concentration", shrink=0.6)
-figure.supxlabel("metres")
+figure.supxlabel(
+    f"Axes are in metres. Contained: under {aquifer.DETECTABLE:.1%} reaches the river."
+)
 figure.savefig(given.figure, dpi=80)
 print(f"Wrote {given.figure}")

@@ -33,9 +33,12 @@ def test_particles_agree_with_quadrature(binary):
     draws = prior_draws(1, 100_000, rng)
     weights = softmax(smc.evaluate(draws[:, None], data(observations)).log_likelihood[:, 0])
     assert 1 / np.square(weights).sum() > 200
-    *_, particles = learn(observations, 600, 3, rng)
-    for _ in range(10):  # the start is a point, and has to be forgotten
-        particles = smc.rejuvenate(smc.resample(particles, 600, rng), data(observations), rng, 12)
+    particles = smc.evaluate(prior_draws(1, 4000, rng)[:, None], data(observations[np.arange(3)]))
+    particles = particles._replace(log_weight=particles.log_likelihood)
+    for n in range(4, len(observations) + 1):
+        particles = smc.update(particles, data(observations[np.arange(n)]), True, rng)
+    # Moves that did not leave the posterior alone would drift away from it.
+    particles = smc.rejuvenate(smc.resample(particles, 1000, rng), data(observations), rng, 40)
 
     levels = np.array([0.25, 0.5, 0.75])
     quartiles = np.quantile(draws, levels, axis=0, weights=weights, method="inverted_cdf")

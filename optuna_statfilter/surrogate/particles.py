@@ -93,7 +93,7 @@ def rejuvenate(particles: Particles, data: Data, rng: np.random.Generator, moves
     for _ in range(moves):
         chosen = rng.random(shape) < _COORDINATES_PER_MOVE / shape[-1]
         size = belief.scale * np.exp(rng.uniform(-2.5, 0.7, (*shape[:2], 1)))
-        theta = particles.theta + chosen * size * rng.standard_normal(shape)
+        theta = particles.theta + chosen * size * rng.standard_t(2, shape)
         # Reflection at the bounds keeps the proposal symmetric.
         width = belief.high - belief.low
         theta = belief.high - np.abs((theta - belief.low) % (2 * width) - width)
