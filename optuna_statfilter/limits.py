@@ -15,6 +15,16 @@ class LimitError(ValueError):
     pass
 
 
+def check_objectives(count: int, strategy: str) -> None:
+    check_limit("objectives", count)
+    # Its acceptable set splits into a number of boxes that is exponential in the objectives.
+    if strategy == "published" and count > 2:
+        raise LimitError(
+            f"strategy='published' supports up to 2 objectives, and this study has {count}. "
+            "Use the default strategy."
+        )
+
+
 def check_limit(kind: str, count: int) -> None:
     if count > LIMITS[kind]:
         raise LimitError(

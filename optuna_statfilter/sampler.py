@@ -18,7 +18,7 @@ from optuna.trial import FrozenTrial, TrialState
 from optuna_statfilter.design import keyed_rng, startup_coordinate
 from optuna_statfilter.domain import Domain
 from optuna_statfilter.filling import fill
-from optuna_statfilter.limits import check_limit
+from optuna_statfilter.limits import check_objectives
 from optuna_statfilter.options import check_options
 from optuna_statfilter.records import Array, Suggestion
 from optuna_statfilter.rules import ImpossibleRulesError, allowed_points
@@ -87,7 +87,7 @@ class StatFilterSampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        check_limit("objectives", len(study.directions))
+        check_objectives(len(study.directions), self._strategy)
         return self._search_space | infer_distributions(all_trials(study))
 
     def sample_relative(
@@ -129,8 +129,9 @@ class StatFilterSampler(BaseSampler):
         space = Space({param_name: param_distribution})
         if not space.names:
             return space.constants[param_name]
-        planned = published(trial).get("values", {}).get(param_name)
-        if planned is not None and published(trial)["acceptance"] is not None:
+        record = published(trial)
+        planned = record.get("values", {}).get(param_name)
+        if planned is not None and record["acceptance"] is not None:
             point = space.grid.to_unit(np.array([planned]))
         else:
             point = self._design_point(study, trial, space.names)

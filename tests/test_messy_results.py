@@ -234,6 +234,7 @@ def test_under_noise_the_filter_holds_no_lucky_draws():
         output = found.observations.outputs[0]
         errors.append(abs(output.offset + output.scale * believed - bowl(x, y)))
         regrets.append(abs(bowl(x, y) - 0.02) + max(0, wall(x, y)))
+        assert regret(study) < 0.02
         assert study.best_value < -0.05  # the lucky draw, which no point can truly reach
         assert pdist(points(study.trials)).min() > 0
     assert np.median(errors) < 0.05

@@ -39,3 +39,8 @@ def test_more_objectives_beat_random_search(k):
     chance.optimize(function, n_trials=400)
     volumes = [HV(np.ones(k))(np.array([t.values for t in s.best_trials])) for s in (ours, chance)]
     assert volumes[0] > volumes[1]
+
+
+def test_the_published_strategy_refuses_more_than_two():
+    with pytest.raises(ValueError, match="up to 2 objectives"):
+        run(quarter_circle, 1, study={"directions": ["minimize"] * 3}, strategy="published")
