@@ -147,4 +147,4 @@ no answer, or that it was not truly feasible.
 
 **What does the correlation between outputs buy?** Over the {ratios.size} pairs of runs in the
 first two columns, regret with it is {middle:.2f} times regret without it (95% interval {low:.2f}
-to {high:.2f})."""
+to {high:.2f}). Below 1 is a gain; an interval that holds 1 shows no measurable effect."""

@@ -163,7 +163,8 @@ def section() -> str:
 
 Final regret, as the median of three seeds (five for Optuna's samplers), with our saving over that
 optimiser in brackets. All run with their defaults. COBYQA restarts at a random point when it
-converges. The barrier method is our implementation of the same authors' *Bayesian Optimization via
-Barrier Functions* (2021), on BoTorch's GPs with 1,000 LHD candidates.
+converges, and its slightly infeasible iterates count as infeasible like any others. The barrier
+method is our implementation of the same authors' *Bayesian Optimization via Barrier Functions*
+(2021), on BoTorch's GPs with 1,000 LHD candidates.
 
 {runs.table(["Problem", "Ours", "GPSampler", "TPESampler", *OUTSIDERS], rows)}"""

@@ -142,3 +142,10 @@ def test_believing_a_point_removes_its_doubt_and_keeps_the_mean():
     before, after = model.predict(x), model.believing(x[:1]).predict(x)
     torch.testing.assert_close(after.mean, before.mean)
     assert (after.sd[0, 0] < 0.1 * before.sd[0, 0]).all() and (after.sd <= before.sd + 1e-12).all()
+
+
+def test_the_posterior_at_coincident_points_is_one_variable():
+    observations, _, model = uncertain()
+    for point in (*observations.x, *NEW):
+        covariance = model.forward(torch.from_numpy(np.array([point, point]))).covariance_matrix
+        torch.testing.assert_close(covariance[:4, :4], covariance[:4, 4:], atol=1e-6, rtol=0)

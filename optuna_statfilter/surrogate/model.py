@@ -12,6 +12,7 @@ from botorch.acquisition.objective import PosteriorTransform
 from botorch.models.model import Model
 from botorch.posteriors import GPyTorchPosterior, Posterior
 from gpytorch.distributions import MultitaskMultivariateNormal
+from linear_operator import to_linear_operator
 from torch import Tensor
 
 from optuna_statfilter.records import Array, Observations
@@ -120,9 +121,9 @@ class MultitaskGP(gpytorch.models.GP, Model):
         root = torch.stack(roots).reshape(-1, P, M, q, q)
         joint = torch.einsum("bpiax,ij,bpjcx->bpaicj", root, self.correlation, root)
         batch = (*x.shape[:-2], P) if P > 1 else x.shape[:-2]
-        return MultitaskMultivariateNormal(
-            torch.stack(means).reshape(*batch, q, M), joint.reshape(*batch, q * M, q * M)
-        )
+        # As an operator it is not factorised again, which would fail for points that coincide.
+        lazy = to_linear_operator(joint.reshape(*batch, q * M, q * M))
+        return MultitaskMultivariateNormal(torch.stack(means).reshape(*batch, q, M), lazy)
 
     def posterior(
         self,
