@@ -106,8 +106,9 @@ def section() -> str:
     ).T
     stops = runs.run("monitoring", stopped, SUITE, [OURS], range(2))
     saved, early, final = np.array(list(stops.values())).T
-    # Regret is in units of the optimum; where that is zero, the result sets the scale.
-    close = early - final <= 0.01 * np.maximum(final, 1)
+    # Regret is in units of the optimum; where that is zero or unknown, the result sets the scale.
+    tuning = np.array([job[0].startswith("tune-") for job in stops])
+    close = early - final <= 0.01 * np.where(tuning, final, np.maximum(final, 1))
     missed = sorted({job[0] for job, good in zip(stops, close, strict=True) if not good})
     overhead, *times = runs.run("monitoring", speeds, ["speeds"], [OURS], [0], workers=1)[
         "speeds", OURS, 0
@@ -139,8 +140,9 @@ def section() -> str:
     return f"""## Monitoring
 
 The noisy runs have noise of sd 0.1 on the constraint, and every other run has it on the objective
-too. The stopper runs on the yardstick with three times its budgets; 1% is of the optimum's size,
-or of the larger of 1 and the result where the optimum is zero or unknown. It stopped too early on:
-{", ".join(missed) or "none"}.
+too. The stopper runs on the yardstick with three times its budgets, and a run that it stops within
+1e-4 of the optimum is not continued. The 1% is of the optimum's size; for tuning jobs, of the final
+error; and where the optimum is zero, of the larger of 1 and the result. It stopped too early on:
+{", ".join(missed) or "none"}. Half of the command's time goes to importing torch and BoTorch.
 
 {runs.table(["", "Measured", "Goal"], rows)}"""

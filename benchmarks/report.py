@@ -24,8 +24,8 @@ SECTIONS = [
 INTRODUCTION = """# Benchmarks
 
 `./run benchmarks` writes this page from `benchmarks/results/`, and runs whatever is missing there.
-`./run benchmarks --rerun statfilter` measures this package afresh, in about an hour, and `--rerun
-all` the rivals too, in about three. Pump-and-treat needs `mf6` on the PATH. The stored results are
+`./run benchmarks --rerun statfilter` measures this package afresh, in under an hour, and `--rerun
+all` the rivals too, in about two. Pump-and-treat needs `mf6` on the PATH. The stored results are
 from two cores of an AMD EPYC, with Python 3.11, Optuna 5.1.0, BoTorch 0.18.1, Ax 1.3.1 and torch
 2.13.0 for the CPU."""
 
