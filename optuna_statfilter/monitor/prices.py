@@ -13,11 +13,12 @@ from optuna_statfilter.refine import Box, solve_surrogate
 from optuna_statfilter.runtime import isolated
 
 _REACH = 0.2  # of each range: the surrogate is trusted only near the best trial
-_RELAXATION = 0.01  # of a constraint's typical size
+_RELAXATIONS = (0.01, 0.1)  # of a constraint's typical size
+_AT_LIMIT = 0.005
 
 
 class Price(NamedTuple):
-    """The objective's improvement per unit that a limit is relaxed; None for pass/fail limits."""
+    """The objective's improvement per unit that a limit is relaxed; None if it cannot be told."""
 
     gain: float | None
     sd: float | None
@@ -41,25 +42,25 @@ def binding_constraints(analysis: Analysis) -> dict[str, Price]:
         optimum = solve(solve(centre))
         values = surrogate.predict(optimum[None]).median()[0].tolist()
         for j, (output, value) in enumerate(zip(outputs, values, strict=True)):
-            if j == 0 or min(-value, value - output.lower) > _RELAXATION / 2:
+            if j == 0 or min(-value, value - output.lower) > _AT_LIMIT:
                 continue
-            if model.binary[j]:
-                prices[output.name] = Price(None, None)
-                continue
-            slack = _RELAXATION * torch.from_numpy(np.eye(len(outputs))[j])
-            pair = np.array([optimum, solve(optimum, slack)])
-            gain, sd, moved = _difference(analysis, pair, j)
-            units = abs(outputs[0].scale) / (_RELAXATION * output.scale)
-            if moved < 0 and output.lower_name:
-                prices[output.lower_name] = Price(
-                    gain * units / output.lower_ratio, sd * units / output.lower_ratio
-                )
-            else:
-                prices[output.name] = Price(gain * units, sd * units)
+            name, price = output.name, Price(None, None)
+            for step in () if model.binary[j] else _RELAXATIONS:
+                slack = step * torch.from_numpy(np.eye(len(outputs))[j])
+                pair = np.array([optimum, solve(optimum, slack)])
+                gain, sd, moved = _difference(analysis, pair, j, step)
+                # In a ripple of a rough objective, a small relaxation goes unused.
+                if abs(moved) > step / 2:
+                    units = abs(outputs[0].scale) / (step * output.scale)
+                    if moved < 0 and output.lower_name:
+                        name, units = output.lower_name, units / output.lower_ratio
+                    price = Price(gain * units, sd * units)
+                    break
+            prices[name] = price
     return prices
 
 
-def _difference(analysis: Analysis, pair: Array, j: int) -> tuple[float, float, float]:
+def _difference(analysis: Analysis, pair: Array, j: int, step: float) -> tuple[float, float, float]:
     """From ``pair[0]`` to ``pair[1]``: the objective's fall, its sd, and constraint j's rise."""
     model = analysis.surrogate.model
     joint = model.forward(torch.from_numpy(analysis.domain.used(pair)))
@@ -70,7 +71,7 @@ def _difference(analysis: Analysis, pair: Array, j: int) -> tuple[float, float, 
     ] / 1e-6
     # An error in the constraint's slope moves the gain as much as one in the objective's.
     weights = torch.zeros_like(slope)
-    weights[:, 0], weights[:, j] = 1.0, gain / _RELAXATION
+    weights[:, 0], weights[:, j] = 1.0, gain / step
     weights = (weights * slope * slope.new_tensor([[1.0], [-1.0]])).flatten()
     variance = float(weights @ joint.covariance_matrix @ weights)
     return gain, max(variance, 0.0) ** 0.5, float(after[j] - before[j])

@@ -145,6 +145,8 @@ def _constraint_line(constraint: ConstraintSummary) -> str:
     if constraint.gain_per_unit is not None:
         gain = f"{constraint.gain_per_unit:.3g} +/- {constraint.gain_sd:.2g}"
         parts.append(f"relaxing it improves the objective by {gain} per unit")
+    elif constraint.binding:
+        parts.append("what relaxing it would buy cannot be told")
     return f"Constraint {constraint.name!r}: {', '.join(parts)}"
 
 
