@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,6 +29,9 @@ class PublishedStrategy:
         accepted = Filter(entries.h[:0], entries.f[:0])
         for i in np.argsort(standings.rows, kind="stable"):
             accepted = accepted.add(entries.h[i], entries.f[i])
+        if entries.f.shape[1] > 1 and (accepted.h == 0).any():
+            # With several objectives the infeasible branch is a surface that takes every trial.
+            accepted = replace(accepted, h_max=0.0)
         acquisition = AcceptanceProbability(surrogate.model, accepted, draws=4)
         pool = situation.pool(partial(surrogate.score, acquisition))
         with torch.inference_mode():

@@ -6,6 +6,7 @@ import pytest
 
 from base_problem import ask, bowl, objective, run, wall
 from optuna_statfilter import extras, summarize, visualization
+from optuna_statfilter.study.storage import published
 
 PLOTS = [getattr(visualization, name) for name in visualization.__all__]
 
@@ -32,7 +33,10 @@ def test_the_filter_plot_rings_the_undominated_trials(study):
 def test_progress_ends_at_the_best_feasible_value(study):
     figure = visualization.plot_progress(study)
     assert trace(figure, "best feasible").y[-1] == pytest.approx(study.best_value)
-    assert trace(figure, "acceptance probability").x[-1] == 19
+    recorded = {t.number: published(t).get("acceptance") for t in study.trials}
+    expected = {number: round(p, 3) for number, p in recorded.items() if p is not None}
+    shown = trace(figure, "acceptance probability")
+    assert len(expected) >= 10 and dict(zip(shown.x, shown.y, strict=True)) == expected
 
 
 def test_margins_are_in_the_users_units(study):
