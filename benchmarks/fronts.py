@@ -77,6 +77,7 @@ def section() -> str:
 
 BoTorch's constrained problems and, but for BNH and SRN, its reference points; {BUDGET} trials,
 medians of three seeds. The goal is a share of at most 0.67; the geometric mean is
-**{geometric_mean(shares):.2f}**.
+**{geometric_mean(shares):.2f}**. We reverse the signs of WeldedBeam's constraints, which BoTorch
+has the wrong way round. OSY and DiscBrake were used in choosing the design.
 
 {runs.table(header, rows)}"""

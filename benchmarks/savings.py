@@ -134,8 +134,8 @@ reached ours. The rival is, at every trial, the best median of `GPSampler`,
 `GPSampler(deterministic_objective=True)` and `TPESampler`. Curves are medians of seeds 0 to 4 (the
 development half's rival has three seeds), and a set's saving is the geometric mean. Regret is
 relative to the optimum, and 1e-6 counts as solved; where the optimum is zero or unknown, it is the
-objective itself. Designs were chosen on the yardstick and the development half, with other seeds.
-On rugged problems five seeds are noisy.
+objective itself. Designs were chosen on the yardstick, the development half and pump-and-treat,
+with other seeds. On rugged problems five seeds are noisy.
 
 {runs.table(["Set", "Problems", "Saving", "Goal", "Where we lose"], rows)}
 
