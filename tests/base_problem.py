@@ -60,10 +60,3 @@ def runs(function, n_trials=40, **options):
 
 def median_regret(studies):
     return np.median([regret(study) for study in studies])
-
-
-def toy(trial):
-    x, y = ask(trial)
-    trial.set_constraint("wave", 1.5 - x - 2 * y - 0.5 * np.sin(2 * np.pi * (x**2 - 2 * y)))
-    trial.set_constraint("disc", x**2 + y**2 - 1.5)
-    return x + y

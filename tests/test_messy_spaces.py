@@ -5,9 +5,10 @@ import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-from base_problem import SEEDS, ask, bowl, median_regret, objective, regret, run, runs, toy, wall
+from base_problem import SEEDS, ask, bowl, median_regret, objective, regret, run, runs, wall
 from model_selection import objective as model_selection
 from optuna_statfilter import StatFilterSampler, recommend
+from paper_problems import toy
 
 SQUARE = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
 

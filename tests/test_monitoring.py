@@ -7,9 +7,10 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from scipy.optimize import minimize
 
-from base_problem import ask, bowl, noisy_objective, objective, regret, run, toy, wall
+from base_problem import ask, bowl, noisy_objective, objective, regret, run, wall
 from optuna_statfilter import FilterStopper, recommend, summarize
 from optuna_statfilter.cli import main
+from paper_problems import toy
 from real_parts import COMMAND
 
 

@@ -12,8 +12,9 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 from scipy.spatial.distance import pdist
 
-from base_problem import ask, bowl, objective, points, regret, run, toy
+from base_problem import ask, bowl, objective, points, regret, run
 from optuna_statfilter import StatFilterSampler
+from paper_problems import toy
 from real_parts import example, free_port, need, wait_until
 
 

@@ -9,10 +9,11 @@ import pytest
 import threadpoolctl
 import torch
 
-from base_problem import ask, bowl, median_regret, objective, points, regret, run, runs, toy, wall
+from base_problem import ask, bowl, median_regret, objective, points, regret, run, runs, wall
 from optuna_statfilter import StatFilterSampler
 from optuna_statfilter.limits import LIMITS
 from optuna_statfilter.scope import MOST_ROWS
+from paper_problems import toy
 
 
 def test_solves_the_toy_problem():
