@@ -95,6 +95,10 @@ class Domain:
         """``x`` with NaN for the parameters that the objective would not ask for."""
         return np.where(in_use(x, self.conditions), x, np.nan) if self.conditions else x
 
+    def movable(self, point: Array, among: Array) -> Array:
+        """Indices of the parameters in the mask ``among`` that are free, and used at ``point``."""
+        return np.flatnonzero(among & self.free & ~np.isnan(self.used(point[None])[0]))
+
     def keeps_fixed(self, x: Array) -> Array:
         return ~np.any(np.abs(x - self.fixed) > 1e-9, axis=1)
 

@@ -32,8 +32,6 @@ class Pool:
 
     @cached_property
     def _anchors(self) -> Array:
-        if self.domain.rules is None:
-            return self._points
         known = self.domain.snap(np.nan_to_num(self.tried[-64:], nan=0.5))
         known = known[self.domain.allows(known)]
         return known if len(known) >= 8 else allowed_points(self.domain, self.rng, 8)
@@ -45,8 +43,12 @@ class Pool:
 
     def add(self, x: Array, home: Array | None = None) -> None:
         """Points that break a rule are drawn back towards ``home``, or towards earlier trials."""
-        usable = home is not None and self.domain.allows(home[None])[0]
-        x = repaired(x, home[None] if home is not None and usable else self._anchors, self.domain)
+        if self.domain.rules is None:
+            x = self.domain.snap(x)
+        elif home is not None and self.domain.allows(home[None])[0]:
+            x = repaired(x, home[None], self.domain)
+        else:
+            x = repaired(x, self._anchors, self.domain)
         self.keep(x[self.is_new(x)])
 
     def add_everywhere(self, count: int) -> bool:

@@ -63,6 +63,11 @@ class Observations:
         return replace(self, **{name: getattr(self, name)[rows] for name in per_row})
 
     @property
+    def units(self) -> Array:
+        """``(2, M)`` each output's offset and scale."""
+        return np.array([(output.offset, output.scale) for output in self.outputs]).T
+
+    @property
     def lower(self) -> Array:
         """``(M,)`` the lower end of each output's feasible band."""
         return np.array([output.lower for output in self.outputs])

@@ -38,8 +38,6 @@ def allowed_points(domain: Domain, rng: np.random.Generator, wanted: int) -> Arr
 def repaired(x: Array, anchors: Array, domain: Domain) -> Array:
     """Snapped ``x``, with points that break a rule drawn back towards allowed ``anchors``."""
     points = domain.snap(x)
-    if domain.rules is None:
-        return points
     homes = anchors[np.arange(len(x)) % len(anchors)]
     broken = np.flatnonzero(~domain.allows(points))
     for share in _RETREATS:

@@ -40,8 +40,7 @@ def search(
         pool.add(points[same_categories] if confined else points, point)
 
     def box_at(point: Array, movable: Array) -> Box:
-        used = ~np.isnan(domain.used(point[None])[0])
-        return Box(scope.low, scope.high, np.flatnonzero(movable & domain.free & used))
+        return Box(scope.low, scope.high, domain.movable(point, movable))
 
     def solve(point: Array, optimism: float, caution: float) -> Array:
         # Whole numbers are relaxed first; after rounding, the others make up the difference.

@@ -58,7 +58,7 @@ def _with_known_objective(situation: Situation) -> Situation:
     if known is None:
         return situation
     k = observations.n_objectives
-    offset, scale = np.array([(o.offset, o.scale) for o in observations.outputs[:k]]).T
+    offset, scale = observations.units[:, :k]
 
     def scaled(x: Array) -> Array:
         values = known(x)

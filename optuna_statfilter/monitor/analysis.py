@@ -58,5 +58,5 @@ class Analysis:
 
     def in_user_units(self, warped: torch.Tensor) -> Array:
         """``(N, M)`` from ``(1, N, M)``."""
-        offset, scale = np.array([(o.offset, o.scale) for o in self.observations.outputs]).T
+        offset, scale = self.observations.units
         return offset + scale * self.surrogate.model.warp.inverse(warped)[0].numpy()

@@ -28,8 +28,7 @@ def binding_constraints(analysis: Analysis) -> dict[str, Price]:
     """Solve the surrogate near the best trial, then again with each active limit relaxed."""
     surrogate, domain, centre = analysis.surrogate, analysis.domain, analysis.centre
     model, outputs = surrogate.model, analysis.observations.outputs
-    used = ~np.isnan(domain.used(centre[None])[0])
-    moving = np.flatnonzero(domain.free & used & ~analysis.situation.categorical)
+    moving = domain.movable(centre, ~analysis.situation.categorical)
     if not len(moving):
         return {}
     box = Box(np.maximum(centre - _REACH, 0), np.minimum(centre + _REACH, 1), moving)

@@ -82,7 +82,7 @@ def _chance_of_gain(analysis: Analysis, worthwhile: Array) -> float:
     standings, surrogate, k = analysis.standings, analysis.surrogate, len(worthwhile)
     if not (standings.h == 0).any():
         return 1.0
-    scales = np.abs([output.scale for output in analysis.observations.outputs[:k]])
+    scales = np.abs(analysis.observations.units[1, :k])
     raised = standings.raised(worthwhile / scales).filter(k)
     acquisition = AdaptiveAcceptance(
         surrogate.model, raised, reference_point(raised, analysis.observations.y)

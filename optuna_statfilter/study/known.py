@@ -39,6 +39,8 @@ class Known:
 
     def usable(self, space: Space) -> tuple[Known, list[str]]:
         """These, less an objective that reads more than ``space`` has; and every such reading."""
+        if not (self.rules or self.objective):
+            return self, []
         probes = space.grid.to_values(latin_hypercube(_PROBES, len(space.names), keyed_rng(0)))
 
         def problem(function: Objective) -> str | None:

@@ -55,7 +55,8 @@ class Learner:
                 layout, inputs, targets.take(outputs), chains[:, outputs], self._turn
             )
         self._chains = chains
-        self._since_fit *= len(outputs) < len(observations.outputs)
+        if len(outputs) == len(observations.outputs):
+            self._since_fit = 0
         return MultitaskGP(observations, layout, chains[:1])
 
     def particle_average(
