@@ -13,7 +13,7 @@ import torch
 
 import score
 from optuna_statfilter import StatFilterSampler
-from optuna_statfilter.situation import Situation
+from optuna_statfilter.strategies.state import State
 from problems import Problem
 
 OURS = "statfilter"
@@ -33,11 +33,11 @@ def sampler_named(name: str, seed: int) -> Iterator[optuna.samplers.BaseSampler]
     change = nullcontext()
     if name == "statfilter-particles":
         change = mock.patch.object(
-            Situation, "surrogate", partialmethod(Situation.surrogate, particles=True)
+            State, "surrogate", partialmethod(State.surrogate, particles=True)
         )
     elif name == "statfilter-uncoupled":
         change = mock.patch(
-            "optuna_statfilter.surrogate.model.estimate_correlation",
+            "optuna_statfilter.models.multitask.estimate_correlation",
             lambda _, observed: torch.eye(len(observed), dtype=torch.float64),
         )
     strategy = "published" if name == "statfilter-published" else "adaptive"

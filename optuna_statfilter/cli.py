@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import optuna
 from optuna.storages import BaseStorage
 
-from optuna_statfilter.monitor.storages import StorageError, open_storage
-from optuna_statfilter.monitor.summary import summarize
+from optuna_statfilter.report.summary import summarize
+from optuna_statfilter.study.opening import StorageError, open_storage
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

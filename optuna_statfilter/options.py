@@ -8,7 +8,7 @@ from typing import Any
 
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-from optuna_statfilter.suggest import STRATEGIES
+from optuna_statfilter.strategies.iteration import STRATEGIES
 
 
 def _whole_number(least: int) -> Callable[[Any], bool]:

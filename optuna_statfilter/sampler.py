@@ -15,21 +15,21 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_statfilter.design import keyed_rng, startup_coordinate
-from optuna_statfilter.domain import Domain
-from optuna_statfilter.filling import fill
-from optuna_statfilter.limits import check_objectives
+from optuna_statfilter.optim.filling import fill
+from optuna_statfilter.optim.repair import ImpossibleRulesError, allowed_points
 from optuna_statfilter.options import check_options
-from optuna_statfilter.records import Array, Suggestion
-from optuna_statfilter.rules import ImpossibleRulesError, allowed_points
+from optuna_statfilter.problem.design import keyed_rng, startup_coordinate
+from optuna_statfilter.problem.domain import Domain
+from optuna_statfilter.problem.limits import check_objectives
+from optuna_statfilter.problem.observations import Array, Suggestion
 from optuna_statfilter.runtime import isolated
-from optuna_statfilter.situation import Situation
+from optuna_statfilter.strategies.iteration import STRATEGIES, Strategy, suggest
+from optuna_statfilter.strategies.state import State
 from optuna_statfilter.study.known import Known, Objective, Rule
 from optuna_statfilter.study.reading import read
 from optuna_statfilter.study.running import collides, running_points
 from optuna_statfilter.study.space import Space, infer_distributions
 from optuna_statfilter.study.storage import all_trials, publish, published
-from optuna_statfilter.suggest import STRATEGIES, Strategy, suggest
 
 _logger = optuna.logging.get_logger(f"optuna.{__name__}")
 _DESIGN_SIZE = 5
@@ -162,9 +162,9 @@ class StatFilterSampler(BaseSampler):
             design = np.append(design, domain.fixed[len(design) :])
             suggestion = Suggestion(fill(domain, tried, rng, preferred=design))
         else:
-            situation = Situation(observations, domain, tried, pending[alive], rng)
+            state = State(observations, domain, tried, pending[alive], rng)
             try:
-                suggestion = suggest(situation, self._memory(study.study_name))
+                suggestion = suggest(state, self._memory(study.study_name))
             except (torch.linalg.LinAlgError, np.linalg.LinAlgError) as error:
                 _logger.warning(f"Trial {trial.number} explores, as the model failed: {error}")
                 del self._memories[study.study_name]

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import stats
 
-from optuna_statfilter.records import Observations, Output
-from optuna_statfilter.surrogate.hyperparameters import prior, starting_point
-from optuna_statfilter.surrogate.kernel import Layout
-from optuna_statfilter.surrogate.learner import Learner, prepared
-from optuna_statfilter.surrogate.model import MultitaskGP
+from optuna_statfilter.models.hyperparameters import prior, starting_point
+from optuna_statfilter.models.kernel import Layout
+from optuna_statfilter.models.learner import Learner, prepared
+from optuna_statfilter.models.multitask import MultitaskGP
+from optuna_statfilter.problem.observations import Observations, Output
 
 
 def observe(x, *columns, k=1):

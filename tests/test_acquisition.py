@@ -7,8 +7,8 @@ from botorch.optim import optimize_acqf
 
 from models import uncertain
 from optuna_statfilter import AcceptanceProbability, Filter
-from optuna_statfilter.envelope import AdaptiveAcceptance
-from optuna_statfilter.filter import violation
+from optuna_statfilter.acquisition.filter import violation
+from optuna_statfilter.acquisition.margin import AdaptiveAcceptance
 
 X = torch.tensor(np.random.default_rng(1).random((12, 1, 2)))
 

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from optuna_statfilter import Filter
-from optuna_statfilter.boxes import undominated
-from optuna_statfilter.filter import nondominated, violation
+from optuna_statfilter.acquisition.boxes import undominated
+from optuna_statfilter.acquisition.filter import nondominated, violation
 
 
 def random_pairs(rng, count, k):

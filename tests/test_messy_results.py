@@ -22,8 +22,8 @@ from base_problem import (
     wall,
 )
 from optuna_statfilter import recommend
-from optuna_statfilter.monitor.analysis import Analysis
-from optuna_statfilter.monitor.ledger import Ledger
+from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.study.results import Results
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nan is not acceptable")
 
@@ -46,7 +46,7 @@ def reporting(transform):
 
 
 def analysis(study):
-    return Analysis.of(Ledger(study))
+    return Analysis.of(Results(study))
 
 
 @pytest.mark.parametrize("ending", [crash, prune, lambda: np.nan, lambda: np.inf])
@@ -230,7 +230,7 @@ def test_under_noise_the_filter_holds_no_lucky_draws():
     for seed in SEEDS:
         study = run(noisy_objective(seed), 60, seed)
         found = analysis(study)
-        (x, y), believed = found.standings.x[0], found.standings.y[0, 0]
+        (x, y), believed = found.entries.x[0], found.entries.y[0, 0]
         output = found.observations.outputs[0]
         errors.append(abs(output.offset + output.scale * believed - bowl(x, y)))
         regrets.append(abs(bowl(x, y) - 0.02) + max(0, wall(x, y)))

@@ -6,9 +6,9 @@ from scipy.special import softmax
 from base_problem import ask, bowl, regret, run, wall
 from models import data, observe, prior_draws
 from optuna_statfilter import StatFilterSampler
-from optuna_statfilter.surrogate import evidence
-from optuna_statfilter.surrogate import particles as smc
-from optuna_statfilter.surrogate.fitting import fit
+from optuna_statfilter.models import likelihood
+from optuna_statfilter.models import particles as smc
+from optuna_statfilter.models.fitting import fit
 
 
 def series(n, binary=False):
@@ -53,7 +53,7 @@ def test_an_updated_factor_equals_a_fresh_one(monkeypatch):
     rng, observations = np.random.default_rng(0), series(30)
     earlier = smc.evaluate(prior_draws(1, 8, rng)[:, None], data(observations[np.arange(28)]))
     fresh = smc.evaluate(earlier.theta, data(observations))
-    monkeypatch.setattr(evidence, "factorise", None)
+    monkeypatch.setattr(likelihood, "factorise", None)
     grown = smc.evaluate(earlier.theta, data(observations), earlier)
     torch.testing.assert_close(grown.factor, fresh.factor, atol=1e-7, rtol=0)
     np.testing.assert_allclose(grown.log_likelihood, fresh.log_likelihood, rtol=1e-4)

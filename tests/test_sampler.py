@@ -11,8 +11,8 @@ import torch
 
 from base_problem import ask, bowl, median_regret, objective, points, regret, run, runs, wall
 from optuna_statfilter import StatFilterSampler
-from optuna_statfilter.limits import LIMITS
-from optuna_statfilter.scope import MOST_ROWS
+from optuna_statfilter.optim.region import MOST_ROWS
+from optuna_statfilter.problem.limits import LIMITS
 from paper_problems import toy
 
 

@@ -7,18 +7,18 @@ from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal
 
 from models import data, fitted, layout, observe, uncertain
-from optuna_statfilter.surrogate.evidence import Evidence
-from optuna_statfilter.surrogate.hyperparameters import Hyperparameters, starting_point
-from optuna_statfilter.surrogate.kernel import Kernel, Layout
-from optuna_statfilter.surrogate.model import MultitaskGP
-from optuna_statfilter.surrogate.signs import Sites, propagate
+from optuna_statfilter.models.hyperparameters import Hyperparameters, starting_point
+from optuna_statfilter.models.kernel import Kernel, Layout
+from optuna_statfilter.models.likelihood import MarginalLikelihood
+from optuna_statfilter.models.multitask import MultitaskGP
+from optuna_statfilter.models.signs import Sites, propagate
 
 NEW = np.random.default_rng(2).random((3, 2))
 
 
 def dense_posterior(observations, theta, model):
     """Condition blockdiag(L) (R x I) blockdiag(L)' on the observed entries, the slow way."""
-    evidence = Evidence(torch.from_numpy(theta[0]), *data(observations))
+    evidence = MarginalLikelihood(torch.from_numpy(theta[0]), *data(observations))
     n, M = observations.y.shape
     x = torch.from_numpy(np.vstack([observations.x, NEW]))
     embedding = evidence.kernel.embed(layout(observations).inputs(x))
@@ -65,9 +65,9 @@ def test_missing_values_borrow_as_in_the_dense_joint_gaussian():
 def test_the_matern_term_is_gpytorchs():
     theta = torch.from_numpy(starting_point(2, 0))[None]
     views = Hyperparameters.of(theta)
-    views.trend[:], views.stretch[:] = -60.0, torch.tensor([0.3, -0.6])
+    views.trend[:], views.ard_offset[:] = -60.0, torch.tensor([0.3, -0.6])
     reference = gpytorch.kernels.MaternKernel(2.5, ard_num_dims=2).double()
-    reference.lengthscale = (views.lengthscale + views.stretch).exp()
+    reference.lengthscale = (views.lengthscale + views.ard_offset).exp()
     x, space = torch.from_numpy(NEW), Layout(np.zeros(2, dtype=int))
     kernel = Kernel(space, views)
     embedding = kernel.embed(space.inputs(x))
@@ -87,9 +87,11 @@ def test_likelihood_gradient_agrees_with_finite_differences():
     observations, theta, _ = uncertain()
     observations.y[:3, 1], observations.y[4, 2] = -np.inf, np.nan
     leaf, arguments = torch.from_numpy(theta[0]), data(observations)
-    sites = Evidence(leaf, *arguments).sites()
+    sites = MarginalLikelihood(leaf, *arguments).sites()
     assert torch.autograd.gradcheck(
-        lambda t: Evidence(t, *arguments).log_likelihood(sites), leaf.requires_grad_(), atol=1e-4
+        lambda t: MarginalLikelihood(t, *arguments).log_likelihood(sites),
+        leaf.requires_grad_(),
+        atol=1e-4,
     )
 
 
@@ -139,7 +141,7 @@ def test_signs_agree_with_rejection_sampling():
 
 def test_believing_a_point_removes_its_doubt_and_keeps_the_mean():
     model, x = uncertain()[2], torch.from_numpy(NEW)
-    before, after = model.predict(x), model.believing(x[:1]).predict(x)
+    before, after = model.predict(x), model.fantasise(x[:1]).predict(x)
     torch.testing.assert_close(after.mean, before.mean)
     assert (after.sd[0, 0] < 0.1 * before.sd[0, 0]).all() and (after.sd <= before.sd + 1e-12).all()
 

@@ -9,8 +9,8 @@ from optuna import Study
 from optuna.trial import FrozenTrial
 from optuna_dashboard import save_plotly_graph_object
 
-from optuna_statfilter.monitor.ledger import Ledger
 from optuna_statfilter.runtime import isolated
+from optuna_statfilter.study.results import Results
 from optuna_statfilter.visualization import measured
 
 _logger = optuna.logging.get_logger(f"optuna.{__name__}")
@@ -45,11 +45,11 @@ class DashboardCallback:
                 _logger.warning(f"The dashboard panels could not be saved: {error!r}")
 
     def _draw(self, study: Study) -> None:
-        ledger, name = Ledger(study), study.study_name
-        miss = ledger.nearest_miss()
-        news = [trial.number for trial in ledger.front], miss and miss[0].number
+        results, name = Results(study), study.study_name
+        miss = results.nearest_miss()
+        news = [trial.number for trial in results.front], miss and miss[0].number
         if news != self._named.get(name):
-            figure = measured.headline_figure(ledger)
+            figure = measured.headline_figure(results)
             save_plotly_graph_object(study, figure, graph_object_id=HEADLINE)
             self._named[name] = news
         if (start := monotonic()) >= self._due.get(name, 0):
@@ -58,6 +58,6 @@ class DashboardCallback:
                 (PROGRESS, measured.progress_figure),
             ):
                 save_plotly_graph_object(
-                    study, draw(ledger, most=_MOST_POINTS), graph_object_id=panel
+                    study, draw(results, most=_MOST_POINTS), graph_object_id=panel
                 )
             self._due[name] = start + _REST * (monotonic() - start)

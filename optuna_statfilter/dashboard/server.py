@@ -12,9 +12,9 @@ from optuna.storages import BaseStorage
 from optuna_dashboard import wsgi
 
 from optuna_statfilter.dashboard.callback import FILTER, HEADLINE, PROGRESS
-from optuna_statfilter.monitor.analysis import Analysis
-from optuna_statfilter.monitor.ledger import Ledger
-from optuna_statfilter.monitor.storages import StorageError
+from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.study.opening import StorageError
+from optuna_statfilter.study.results import Results
 from optuna_statfilter.visualization import measured, modelled
 
 _STUDY_ROUTE = "/api/studies/<study_id:int>"
@@ -54,31 +54,33 @@ class ConstrainedView:
         # The dashboard caches trials for some seconds; show the same moment throughout.
         shown = {trial["number"]: trial for trial in detail["trials"]}
         settled = {n for n, trial in shown.items() if trial["state"] not in ("Running", "Waiting")}
-        ledger = Ledger(study, [t for t in study.get_trials(deepcopy=False) if t.number in settled])
-        for number, values in zip(ledger.numbers.tolist(), ledger.c, strict=True):
+        results = Results(
+            study, [t for t in study.get_trials(deepcopy=False) if t.number in settled]
+        )
+        for number, values in zip(results.numbers.tolist(), results.c, strict=True):
             shown[number]["constraints"] = np.nan_to_num(values, nan=_UNMEASURED).tolist()
-        for number in shown.keys() - set(ledger.numbers.tolist()):
+        for number in shown.keys() - set(results.numbers.tolist()):
             shown[number]["constraints"] = []
         if not detail["is_preferential"]:
-            detail["best_trials"] = [shown[trial.number] for trial in ledger.front]
+            detail["best_trials"] = [shown[trial.number] for trial in results.front]
 
         moment = detail["name"], len(settled)
         if self._panels.get(study_id, (None,))[0] != moment:
-            self._panels[study_id] = moment, _draw(ledger)
+            self._panels[study_id] = moment, _draw(results)
         panels = self._panels[study_id][1]
         others = [graph for graph in detail["plotly_graph_objects"] if graph["id"] not in panels]
         ours = [{"id": name, "graph_object": figure} for name, figure in panels.items()]
         detail["plotly_graph_objects"] = ours + others
 
 
-def _draw(ledger: Ledger) -> dict[str, str]:
-    analysis = Analysis.of(ledger)
+def _draw(results: Results) -> dict[str, str]:
+    analysis = Analysis.of(results)
     figures = {
-        HEADLINE: measured.headline_figure(ledger),
-        FILTER: measured.filter_figure(ledger),
-        PROGRESS: measured.progress_figure(ledger),
+        HEADLINE: measured.headline_figure(results),
+        FILTER: measured.filter_figure(results),
+        PROGRESS: measured.progress_figure(results),
         "statfilter-surrogate": modelled.surrogate_figure(analysis),
-        "statfilter-constraints": measured.constraints_figure(ledger),
+        "statfilter-constraints": measured.constraints_figure(results),
         "statfilter-correlation": modelled.correlation_figure(analysis),
     }
     return {name: figure.to_json() for name, figure in figures.items()}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_statfilter.records import Array
+from optuna_statfilter.problem.observations import Array
 
 _SHORTEST_SILENCE = 3
 _CHANCE = 0.002

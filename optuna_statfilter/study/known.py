@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from optuna_statfilter.design import keyed_rng, latin_hypercube
-from optuna_statfilter.domain import Domain
-from optuna_statfilter.records import Array
+from optuna_statfilter.problem.design import keyed_rng, latin_hypercube
+from optuna_statfilter.problem.domain import Domain
+from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study.space import Space
 
 Rule = Callable[[dict[str, Any]], float]

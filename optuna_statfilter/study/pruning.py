@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_statfilter.records import Array
+from optuna_statfilter.problem.observations import Array
 
 
 def estimate_pruned(trials: Sequence[FrozenTrial], sign: float) -> Array:

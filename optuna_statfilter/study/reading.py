@@ -9,17 +9,17 @@ import numpy as np
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_statfilter.conditions import in_use, learn_conditions
-from optuna_statfilter.domain import Axis, Domain, Grid
-from optuna_statfilter.limits import check_limit
-from optuna_statfilter.outputs import to_outputs
-from optuna_statfilter.records import Array, Observations, Output
+from optuna_statfilter.problem.conditions import in_use, learn_conditions
+from optuna_statfilter.problem.domain import Axis, Domain, Grid
+from optuna_statfilter.problem.limits import check_limit
+from optuna_statfilter.problem.observations import Array, Observations, Output
+from optuna_statfilter.problem.outputs import to_outputs
 from optuna_statfilter.study.constraints import constraint_table
 from optuna_statfilter.study.pruning import estimate_pruned
 from optuna_statfilter.study.space import Space
 
 _FARTHEST_OUTSIDE = 1.0  # in ranges; a trial further out says little and bends the trends
-_MOST_ERAS = 8
+_MOST_TASKS = 8
 
 
 class Reading(NamedTuple):
@@ -82,11 +82,11 @@ def _points(
     current = ~surprises.any(axis=1)
     fixed = np.full(len(space.names), np.nan)
     if not current.all():
-        # Trials from before a parameter was added or dropped form an era: one more category, so
+        # Trials from before a parameter was added or dropped form an task: one more category, so
         # that the model learns how far they still apply.
-        eras = np.unique(np.vstack([np.zeros_like(seen), surprises]), axis=0, return_inverse=True)
-        era = np.minimum(eras[1].ravel()[1:], _MOST_ERAS)
-        grid = Grid([*space.axes, Axis(0, _MOST_ERAS, 1, categorical=True)])
-        x = np.column_stack([x, (era + 0.5) / (_MOST_ERAS + 1)])
-        fixed = np.append(fixed, 0.5 / (_MOST_ERAS + 1))
+        tasks = np.unique(np.vstack([np.zeros_like(seen), surprises]), axis=0, return_inverse=True)
+        task = np.minimum(tasks[1].ravel()[1:], _MOST_TASKS)
+        grid = Grid([*space.axes, Axis(0, _MOST_TASKS, 1, categorical=True)])
+        x = np.column_stack([x, (task + 0.5) / (_MOST_TASKS + 1)])
+        fixed = np.append(fixed, 0.5 / (_MOST_TASKS + 1))
     return x, Domain(grid, fixed, conditions), current

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_statfilter.domain import Domain
-from optuna_statfilter.records import Array
+from optuna_statfilter.problem.domain import Domain
+from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study.space import Space
 from optuna_statfilter.study.storage import published
 

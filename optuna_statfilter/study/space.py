@@ -16,9 +16,9 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial
 
-from optuna_statfilter.domain import Axis, Grid
-from optuna_statfilter.limits import check_limit
-from optuna_statfilter.records import Array
+from optuna_statfilter.problem.domain import Axis, Grid
+from optuna_statfilter.problem.limits import check_limit
+from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study.storage import published
 
 Distributions = Mapping[str, BaseDistribution]

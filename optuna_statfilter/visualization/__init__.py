@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from optuna import Study
 
 from optuna_statfilter.extras import require
-from optuna_statfilter.monitor.analysis import Analysis
-from optuna_statfilter.monitor.ledger import Ledger
+from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.study.results import Results
 
 require("plotly", "plots")
 
@@ -23,17 +23,17 @@ __all__ = ["plot_constraints", "plot_correlation", "plot_filter", "plot_progress
 
 def plot_filter(study: Study, objective: int = 0) -> Figure:
     """The trials in (violation, objective) space, with the filter, its envelope and its bound."""
-    return measured.filter_figure(Ledger(study), objective)
+    return measured.filter_figure(Results(study), objective)
 
 
 def plot_progress(study: Study, objective: int = 0) -> Figure:
     """The best feasible value, and each suggestion's acceptance probability, by trial."""
-    return measured.progress_figure(Ledger(study), objective)
+    return measured.progress_figure(Results(study), objective)
 
 
 def plot_constraints(study: Study, objective: int = 0) -> Figure:
     """Each constraint's margin by trial, and its trade-off with the objective."""
-    return measured.constraints_figure(Ledger(study), objective)
+    return measured.constraints_figure(Results(study), objective)
 
 
 def plot_surrogate(study: Study, params: Sequence[str] | None = None, objective: int = 0) -> Figure:
@@ -41,9 +41,9 @@ def plot_surrogate(study: Study, params: Sequence[str] | None = None, objective:
 
     The others stay at the best trial's values. By default, the first two that it uses.
     """
-    return modelled.surrogate_figure(Analysis.of(Ledger(study)), params, objective)
+    return modelled.surrogate_figure(Analysis.of(Results(study)), params, objective)
 
 
 def plot_correlation(study: Study) -> Figure:
     """The learned correlation between the objectives and constraints."""
-    return modelled.correlation_figure(Analysis.of(Ledger(study)))
+    return modelled.correlation_figure(Analysis.of(Results(study)))

@@ -6,10 +6,10 @@ import numpy as np
 from plotly.graph_objects import Figure, Scatter
 from plotly.subplots import make_subplots
 
-from optuna_statfilter.filter import Filter, nondominated
-from optuna_statfilter.monitor.ledger import Ledger
-from optuna_statfilter.outputs import typical_size
-from optuna_statfilter.records import Array
+from optuna_statfilter.acquisition.filter import Filter, nondominated
+from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.problem.outputs import typical_size
+from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.storage import published
 from optuna_statfilter.visualization.style import (
     ACCENT,
@@ -27,53 +27,55 @@ _MOST_CONSTRAINTS = 12
 _MOST_NAMED = 8
 
 
-def headline_figure(ledger: Ledger) -> Figure:
-    if len(ledger.directions) > 1 and ledger.front:
-        named = ", ".join(str(trial.number) for trial in ledger.front[:_MOST_NAMED])
-        more = ", ..." * (len(ledger.front) > _MOST_NAMED)
-        message = f"{len(ledger.front)} trials on the feasible front: {named}{more}"
-    elif ledger.front:
-        best = ledger.front[0]
+def headline_figure(results: Results) -> Figure:
+    if len(results.directions) > 1 and results.front:
+        named = ", ".join(str(trial.number) for trial in results.front[:_MOST_NAMED])
+        more = ", ..." * (len(results.front) > _MOST_NAMED)
+        message = f"{len(results.front)} trials on the feasible front: {named}{more}"
+    elif results.front:
+        best = results.front[0]
         params = [
             f"{text(name)} = {f'{value:.4g}' if isinstance(value, float) else text(value)}"
             for name, value in list(best.params.items())[:_MOST_NAMED]
         ] + ["..."] * (len(best.params) > _MOST_NAMED)
         rows = [", ".join(params[i : i + 3]) for i in range(0, len(params), 3)]
         message = "<br>".join([f"<b>Trial {best.number}: {best.values[0]:.6g}</b>", *rows])
-    elif miss := ledger.nearest_miss():
+    elif miss := results.nearest_miss():
         message = f"None yet. Trial {miss[0].number} is nearest, blocked by {text(miss[1])}."
     else:
         message = "None yet."
     return notice("Best feasible trial", message)
 
 
-def filter_figure(ledger: Ledger, objective: int = 0, most: int | None = None) -> Figure:
-    name = objective_name(ledger, objective)
-    f, sign = ledger.f[:, objective], ledger.signs[objective]
-    rows = np.flatnonzero(np.isfinite(ledger.h) & np.isfinite(f))
+def filter_figure(results: Results, objective: int = 0, most: int | None = None) -> Figure:
+    name = objective_name(results, objective)
+    f, sign = results.f[:, objective], results.signs[objective]
+    rows = np.flatnonzero(np.isfinite(results.h) & np.isfinite(f))
     if not len(rows):
         return notice("Filter", "No trial has a finite value and violation yet.")
-    entries = rows[nondominated(np.column_stack([ledger.h, sign * f])[rows])]
+    entries = rows[nondominated(np.column_stack([results.h, sign * f])[rows])]
     history = rows[-(most or len(rows)) :]
-    age = {"color": ledger.numbers[history].tolist(), "colorscale": [INFEASIBLE, FEASIBLE]}
+    age = {"color": results.numbers[history].tolist(), "colorscale": [INFEASIBLE, FEASIBLE]}
     ring = {"color": ACCENT, "size": 11, "symbol": "circle-open", "line": {"width": 2}}
 
     # Each entry shuts out what lies right of beta h and above a line that falls with gamma.
     slope = sign * Filter.gamma * typical_size(f[rows] - np.median(f[rows]))
-    corners = np.append(Filter.beta * ledger.h[entries], 1.05 * ledger.h[rows].max())
+    corners = np.append(Filter.beta * results.h[entries], 1.05 * results.h[rows].max())
     across = np.repeat(corners, 2)[1:-1]
     envelope = np.repeat(f[entries], 2) - slope * across
     figure = Figure(
         [
             dots(
-                ledger.h[history],
+                results.h[history],
                 f[history],
-                ledger.numbers[history],
+                results.numbers[history],
                 "trials (later are bluer)",
                 "",
                 marker=age,
             ),
-            dots(ledger.h[entries], f[entries], ledger.numbers[entries], "filter", "", marker=ring),
+            dots(
+                results.h[entries], f[entries], results.numbers[entries], "filter", "", marker=ring
+            ),
             Scatter(
                 x=numbers(across),
                 y=numbers(envelope),
@@ -94,24 +96,24 @@ def filter_figure(ledger: Ledger, objective: int = 0, most: int | None = None) -
     return finish(figure, "Filter")
 
 
-def progress_figure(ledger: Ledger, objective: int = 0, most: int | None = None) -> Figure:
-    name = objective_name(ledger, objective)
-    f, sign = ledger.f[:, objective], ledger.signs[objective]
-    best = sign * np.minimum.accumulate(np.where(ledger.feasible, sign * f, np.inf))
+def progress_figure(results: Results, objective: int = 0, most: int | None = None) -> Figure:
+    name = objective_name(results, objective)
+    f, sign = results.f[:, objective], results.signs[objective]
+    best = sign * np.minimum.accumulate(np.where(results.feasible, sign * f, np.inf))
     steps = np.flatnonzero(
-        np.r_[True, best[1:] != best[:-1]][: len(best)] | (ledger.numbers == ledger.numbers[-1:])
+        np.r_[True, best[1:] != best[:-1]][: len(best)] | (results.numbers == results.numbers[-1:])
     )
-    figure = Figure(_by_feasibility(ledger, ledger.numbers, f, most))
+    figure = Figure(_by_feasibility(results, results.numbers, f, most))
     line = {"color": ACCENT, "shape": "hv"}
     figure.add_scatter(
-        x=ledger.numbers[steps].tolist(),
+        x=results.numbers[steps].tolist(),
         y=numbers(best[steps]),
         mode="lines",
         name="best feasible",
         line=line,
     )
     figure.update_layout(xaxis_title="trial", yaxis_title=name)
-    recent = ledger.all_trials[-(most or len(ledger.all_trials)) :]
+    recent = results.all_trials[-(most or len(results.all_trials)) :]
     chances = np.array([published(trial).get("acceptance") for trial in recent], dtype=float)
     if (known := np.isfinite(chances)).any():
         trials = np.array([trial.number for trial in recent])[known]
@@ -133,20 +135,20 @@ def progress_figure(ledger: Ledger, objective: int = 0, most: int | None = None)
     return finish(figure, "Progress")
 
 
-def constraints_figure(ledger: Ledger, objective: int = 0) -> Figure:
-    name = objective_name(ledger, objective)
-    if not ledger.constraint_names:
+def constraints_figure(results: Results, objective: int = 0) -> Figure:
+    name = objective_name(results, objective)
+    if not results.constraint_names:
         return notice("Constraints", "No trial has set a constraint.")
-    most_violated = np.argsort(-(ledger.c > 0).sum(axis=0), kind="stable")
+    most_violated = np.argsort(-(results.c > 0).sum(axis=0), kind="stable")
     shown = np.sort(most_violated[:_MOST_CONSTRAINTS])
     figure = make_subplots(
         len(shown), 2, horizontal_spacing=0.14, vertical_spacing=0.3 / len(shown)
     )
     for row, j in enumerate(shown.tolist(), start=1):
-        margin = -ledger.c[:, j], f"margin of {text(ledger.constraint_names[j])}"
-        panels = ((ledger.numbers, "trial"), margin), (margin, (ledger.f[:, objective], name))
+        margin = -results.c[:, j], f"margin of {text(results.constraint_names[j])}"
+        panels = ((results.numbers, "trial"), margin), (margin, (results.f[:, objective], name))
         for col, ((x, x_title), (y, y_title)) in enumerate(panels, start=1):
-            for trace in _by_feasibility(ledger, x, y, showlegend=row == col == 1):
+            for trace in _by_feasibility(results, x, y, showlegend=row == col == 1):
                 figure.add_trace(trace, row, col)
             figure.update_xaxes(
                 title=x_title, zerolinecolor=ACCENT, zeroline=col == 2, row=row, col=col
@@ -161,15 +163,15 @@ def constraints_figure(ledger: Ledger, objective: int = 0) -> Figure:
 
 
 def _by_feasibility(
-    ledger: Ledger, x: Array, y: Array, most: int | None = None, showlegend: bool = True
+    results: Results, x: Array, y: Array, most: int | None = None, showlegend: bool = True
 ) -> list[Scatter]:
     recent = np.arange(len(x)) >= len(x) - (most or len(x))
-    groups = (~ledger.feasible, "infeasible", INFEASIBLE), (ledger.feasible, "feasible", FEASIBLE)
+    groups = (~results.feasible, "infeasible", INFEASIBLE), (results.feasible, "feasible", FEASIBLE)
     return [
         dots(
             x[rows & recent],
             y[rows & recent],
-            ledger.numbers[rows & recent],
+            results.numbers[rows & recent],
             name,
             colour,
             showlegend=showlegend,

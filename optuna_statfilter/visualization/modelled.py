@@ -11,9 +11,9 @@ import numpy as np
 from plotly.graph_objects import Contour, Figure, Heatmap
 from plotly.subplots import make_subplots
 
-from optuna_statfilter.acquisition import AcceptanceProbability
-from optuna_statfilter.monitor.analysis import FEWEST_TRIALS, Analysis
-from optuna_statfilter.records import Array
+from optuna_statfilter.acquisition.acceptance import AcceptanceProbability
+from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.report.analysis import FEWEST_TRIALS, Analysis
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.visualization.style import (
     ACCENT,
@@ -34,8 +34,8 @@ def correlation_figure(analysis: Analysis | None) -> Figure:
     title = "Correlation between outputs"
     if analysis is None:
         return notice(title, _NO_MODEL)
-    ledger, outputs = analysis.ledger, analysis.observations.outputs
-    names = ledger.objective_names + [output.name for output in outputs[len(ledger.signs) :]]
+    results, outputs = analysis.results, analysis.observations.outputs
+    names = results.objective_names + [output.name for output in outputs[len(results.signs) :]]
     signs = np.sign([output.scale for output in outputs])
     matrix = analysis.surrogate.model.correlation.numpy() * np.outer(signs, signs)
     cells = Heatmap(
@@ -57,7 +57,7 @@ def surrogate_figure(
     title = "Surrogate, through the best trial"
     if analysis is None:
         return notice(title, _NO_MODEL)
-    name, columns = objective_name(analysis.ledger, objective), _columns(analysis, params)
+    name, columns = objective_name(analysis.results, objective), _columns(analysis, params)
     ticks = [_ticks(analysis, i, _TICKS[len(columns)]) for i in columns]
     x = np.tile(analysis.centre, (math.prod(map(len, ticks)), 1))
     x[:, columns] = np.stack(np.meshgrid(*ticks), axis=-1).reshape(len(x), -1)
@@ -67,8 +67,8 @@ def surrogate_figure(
             analysis.in_user_units(prediction.mean + sds * prediction.sd)[:, objective]
             for sds in (-2, 0, 2)
         )
-        entries = analysis.standings.filter(len(analysis.ledger.signs))
-        bounded = replace(entries, h_max=float(entries.h[0]) if len(entries) else 0.0)
+        filter = analysis.entries.filter(len(analysis.results.signs))
+        bounded = replace(filter, h_max=float(filter.h[0]) if len(filter) else 0.0)
         acquisition = AcceptanceProbability(analysis.surrogate.model, bounded, draws=8)
         chance = np.exp(analysis.surrogate.score(acquisition, x)).round(3)
 
@@ -117,9 +117,7 @@ def _columns(analysis: Analysis, params: Sequence[str] | None) -> list[int]:
     names = analysis.space.names
     if params is None:
         unused = np.isnan(analysis.domain.used(analysis.centre[None])[0])
-        ranked = sorted(
-            range(len(names)), key=lambda i: (unused[i], analysis.situation.categorical[i])
-        )
+        ranked = sorted(range(len(names)), key=lambda i: (unused[i], analysis.state.categorical[i]))
         return ranked[:2]
     params = [params] if isinstance(params, str) else params
     if len(params) not in _TICKS or len(set(params) & set(names)) != len(params):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from plotly.graph_objects import Figure, Scatter
 
-from optuna_statfilter.monitor.ledger import Ledger
-from optuna_statfilter.records import Array
+from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.study.results import Results
 
 FEASIBLE, INFEASIBLE, ACCENT = "#1f77b4", "#a9b1ba", "#d95f02"
 
@@ -24,10 +24,10 @@ def numbers(values: Array) -> list[float | None]:
     return [float(f"{v:.7g}") if np.isfinite(v) else None for v in np.ravel(values).tolist()]
 
 
-def objective_name(ledger: Ledger, objective: int) -> str:
-    if objective not in range(len(ledger.directions)):
-        raise ValueError(f"objective must be one of {list(range(len(ledger.directions)))}.")
-    return text(ledger.objective_names[objective])
+def objective_name(results: Results, objective: int) -> str:
+    if objective not in range(len(results.directions)):
+        raise ValueError(f"objective must be one of {list(range(len(results.directions)))}.")
+    return text(results.objective_names[objective])
 
 
 def dots(x: Array, y: Array, trials: Array, name: str, colour: str, **extra: Any) -> Scatter:

@@ -1,0 +1,1 @@
+"""The filter, and the probability that it accepts a point."""

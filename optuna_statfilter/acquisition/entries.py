@@ -1,0 +1,74 @@
+"""Which trials make up the filter."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from optuna_statfilter.acquisition.filter import Filter, nondominated, violation
+from optuna_statfilter.models.multitask import MultitaskGP
+from optuna_statfilter.problem.observations import Array, Observations
+
+# Noise below this share of an output's spread is the model's own misfit, not the user's noise.
+_NOISY = 0.03
+
+
+class Entries(NamedTuple):
+    """The filter's entries and their points, the least violated first."""
+
+    x: Array  # (r, d)
+    y: Array  # (r, M)
+    h: Array  # (r,)
+    rows: Array  # (r,) where each came from
+
+    @classmethod
+    def of(cls, observations: Observations, y: Array | None = None) -> Entries:
+        """Of the observed values, or of ``y (n, M)`` in their place."""
+        y = observations.y if y is None else y
+        h, k = violations(observations, y), observations.n_objectives
+        pairs = np.column_stack([h, y[:, :k]])
+        measured = np.isfinite(pairs).all(axis=1) & ~observations.estimated
+        reachable = measured & observations.eligible
+        rows = np.flatnonzero(reachable if reachable.any() else measured)
+        rows = rows[nondominated(pairs[rows])]
+        if reachable.any() or not measured.any():
+            return cls(observations.x[rows], y[rows], h[rows], rows)
+        # No trial could be suggested now. The best one is a place to start, not a value to beat.
+        start = y[rows[:1]]
+        start[:, :k] = y[measured, :k].max(axis=0)
+        return cls(observations.x[rows[:1]], start, np.zeros(1), rows[:1])
+
+    def joined(self, observations: Observations, x: Array, y: Array) -> Entries:
+        """With further points ``x (q, d)`` and their values ``y (q, M)``, taken as the newest."""
+        x, y = np.vstack([self.x, x]), np.vstack([self.y, y])
+        rows = np.append(self.rows, np.full(len(x) - len(self.x), len(observations)))
+        h = violations(observations, y)
+        kept = nondominated(np.column_stack([h, y[:, : observations.n_objectives]]))
+        kept = kept[np.isfinite(h[kept])]
+        return Entries(x[kept], y[kept], h[kept], rows[kept])
+
+    def with_margin(self, gain: Array) -> Entries:
+        """As if the feasible entries were better by ``gain (k,)``, so that less does not count."""
+        y = self.y.copy()
+        y[self.h == 0, : len(gain)] -= gain
+        return self._replace(y=y)
+
+    def filter(self, k: int) -> Filter:
+        return Filter(torch.from_numpy(self.h), torch.from_numpy(self.y[:, :k]))
+
+
+def violations(observations: Observations, y: Array) -> Array:
+    """``(n,)``: NaN where a constraint is unobserved, and inf where a pass/fail one failed."""
+    k = observations.n_objectives
+    return violation(torch.from_numpy(y[:, k:]), torch.from_numpy(observations.lower[k:])).numpy()
+
+
+def denoised(observations: Observations, model: MultitaskGP) -> Array | None:
+    """``y`` with posterior values for noisy outputs, so that no lucky draw enters the filter."""
+    noisy = ((model.noise_sd.median(dim=0).values[0] > _NOISY) & ~model.binary).numpy()
+    if not noisy.any():
+        return None
+    expected = model.predict(torch.from_numpy(observations.x)).median().numpy()
+    return np.where(noisy & np.isfinite(observations.y), expected, observations.y)

@@ -1,0 +1,1 @@
+"""Models of the objectives and constraints, and ways to learn their hyperparameters."""

@@ -1,0 +1,85 @@
+"""The outputs of a batch of GPs, ready to be warped."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from optuna_statfilter.models.warp import STRAIGHT, Warp, bend
+from optuna_statfilter.problem.observations import Array, Observations
+
+_NEAREST_POLE = 0.15  # of the distance from the extreme value to the nearer quartile
+
+
+class Targets(NamedTuple):
+    """Per-output data. Fields are ``(B, n)`` or ``(B, 1)`` unless noted."""
+
+    unit: Tensor  # exact values scaled to [0, 1]; elsewhere the place of zero
+    exact: Tensor  # 1 where the value is known
+    sign: Tensor  # 1 or -1 where only its sign is known
+    estimated: Tensor
+    low: Tensor
+    span: Tensor
+    bend_limit: Tensor  # (B, 2) reciprocals of the sharpest bends allowed
+    n_exact: Tensor
+    latent: Tensor  # whether any value is only a sign
+
+    @classmethod
+    def of(cls, observations: Observations) -> Targets:
+        y = observations.y.T
+        is_objective = np.arange(len(y)) < observations.n_objectives
+        ranges = np.array([_range(*column) for column in zip(y, is_objective, strict=True)])
+        low, span = ranges[:, :1], ranges[:, 1:2]
+        exact, sign = np.isfinite(y), np.where(np.isinf(y), np.sign(y), 0.0)
+        fields = (
+            np.clip((np.where(exact, y, 0.0) - low) / span, 0, 1),
+            exact.astype(float),
+            sign,
+            (observations.estimated & is_objective[:, None]).astype(float),
+            low,
+            span,
+            ranges[:, 2:],
+            exact.sum(axis=1, keepdims=True).astype(float),
+            sign.any(axis=1, keepdims=True),
+        )
+        return cls(*(torch.from_numpy(np.ascontiguousarray(field)) for field in fields))
+
+    def take(self, rows: Array) -> Targets:
+        index = torch.from_numpy(rows)
+        return Targets(*(field[index] for field in self))
+
+    def warped(self, output_warp: Tensor) -> tuple[Warp, Tensor, Tensor]:
+        """The warp, the standardised values ``(B, n)`` and the log Jacobian ``(B,)``."""
+        sharpness = output_warp.expm1() + STRAIGHT
+        a, b = (sharpness / (1 + sharpness * self.bend_limit)).split(1, dim=1)
+        bent, slope = bend(self.unit, a, b)
+        weights = self.exact / self.n_exact.clamp(min=1)
+        centre = (bent * weights).sum(dim=1, keepdim=True)
+        if self.latent.any():
+            # Signs are relative to zero, so zero has to stay in place.
+            zero = bend((-self.low / self.span).clamp(0, 1), a, b)[0]
+            centre = torch.where(self.latent, zero, centre)
+        variance = ((bent - centre).square() * weights).sum(dim=1, keepdim=True)
+        full = (a.log1p() + b.log1p()).square()
+        spread = torch.where(variance > 1e-20 * full, variance, full).sqrt()
+        log_jacobian = ((slope / (spread * self.span)).log() * self.exact).sum(dim=1)
+        warp = Warp(self.low, self.span, a, b, centre, spread)
+        return warp, (bent - centre) / spread * self.exact, log_jacobian
+
+
+def _range(y: Array, is_objective: bool) -> tuple[float, float, float, float]:
+    """Where an output's values start, how far they reach, and how sharply each end may bend."""
+    values = y[np.isfinite(y)]
+    values = np.unique(values if is_objective and len(values) else np.append(values, 0.0))
+    span = values[-1] - values[0]
+    if span == 0:
+        return values[0], 1.0, 1.0, 1.0
+    # Values that a converged search has piled up count as one.
+    values = values[np.unique(np.rint((values - values[0]) / span * 1e4), return_index=True)[1]]
+    quartile = max(1, len(values) // 4)
+    # The likelihood grows without bound as a log's pole nears the extreme value.
+    gaps = values[quartile] - values[0], values[-1] - values[-1 - quartile]
+    return values[0], span, _NEAREST_POLE * gaps[0] / span, _NEAREST_POLE * gaps[1] / span

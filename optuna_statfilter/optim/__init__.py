@@ -1,0 +1,1 @@
+"""Candidates, and the search for the acquisition function's maximum."""

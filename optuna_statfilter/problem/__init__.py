@@ -1,0 +1,1 @@
+"""The problem as arrays: its space, conditions, observations and feasibility."""

@@ -1,0 +1,121 @@
+"""Turn the values that trials reported into outputs that a GP can model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from optuna_statfilter.problem.observations import Array, Output
+
+FAILURE = "(trial fails)"
+_EARLY = 11  # scales come from the first values, so that they settle and ignore later clusters
+_ABSURD_GAP = 1e6
+
+
+def to_outputs(
+    f: Array, c: Array, failed: Array, objectives: Sequence[Output], constraints: Sequence[str]
+) -> tuple[Array, tuple[Output, ...]]:
+    """The table ``y`` of `Observations` and its columns.
+
+    Args:
+        f: ``(n, k)`` objective values as reported; NaN where there is none.
+        c: ``(n, m)`` constraint values as reported; NaN where there is none.
+        failed: ``(n,)`` trials that ended without a result.
+        objectives: Their names, with a scale of -1 where they are maximised.
+    """
+    columns, outputs = [], []
+    for values, output in zip(f.T, objectives, strict=True):
+        values = _without_outliers(values * output.scale)
+        failed = failed | (values == np.inf)
+        values = np.where(np.isinf(values), np.nan, values)
+        offset = _early_median(values)
+        scale = typical_size(values - offset)
+        columns.append((values - offset) / scale)
+        outputs.append(Output(output.name, scale * output.scale, offset * output.scale))
+
+    violated = np.zeros(len(f), dtype=bool)
+    for values, name in zip(c.T, constraints, strict=True):
+        values = _without_outliers(values)
+        # A smooth model cannot climb such a cliff; the failure output maps it instead.
+        failed = failed | (values == np.inf)
+        values = _flat_sides_as_signs(np.where(values == np.inf, np.nan, values))
+        violated |= values > 0
+        if not ((values == -np.inf).all() or np.isnan(values).all()):
+            scale = typical_size(values)
+            columns.append(values / scale)
+            outputs.append(Output(name, scale))
+    _merge_bands(columns, outputs, len(objectives))
+
+    # A failure where a constraint is violated needs no second explanation.
+    if (failed & ~violated).any():
+        columns.append(np.where(failed, np.where(violated, np.nan, np.inf), -np.inf))
+        outputs.append(Output(FAILURE))
+    return np.column_stack(columns), tuple(outputs)
+
+
+def typical_size(values: Array) -> float:
+    return _early_median(np.abs(values[values != 0])) or 1.0
+
+
+def _early_median(values: Array) -> float:
+    early = np.sort(values[np.isfinite(values)][:_EARLY])
+    return float(early[len(early) // 2]) if len(early) else 0.0
+
+
+def _without_outliers(values: Array) -> Array:
+    """Values such as 1e12 among ordinary ones stand for infinity."""
+    finite = values[np.isfinite(values)] / 2  # halved, so that differences cannot overflow
+    distinct, first_seen = np.unique(finite, return_index=True)
+    if len(distinct) < 4:
+        return values
+    # The earliest values are spread over the space; later ones may agree to many digits.
+    early = np.sort(distinct[np.argsort(first_seen)[:7]])
+    middle = len(early) // 2
+    low, high = early[middle - 1], early[middle]
+    if len(early) > 4:
+        high = early[middle + 1]
+    above, below = distinct[distinct >= high], distinct[distinct <= low][::-1]
+    values = values.copy()
+    for side, run, far_end in ((1, above, low), (-1, below, high)):
+        gaps = np.flatnonzero(np.abs(np.diff(run)) / _ABSURD_GAP > np.abs(run[:-1] - far_end))
+        if len(gaps):
+            values[(side * values / 2 > side * run[gaps[0]]) & (side * values > 0)] = side * np.inf
+    return values
+
+
+def _flat_sides_as_signs(values: Array) -> Array:
+    """A side of zero on which the value never varies tells only the sign."""
+    signs = values.copy()
+    for side, rows in ((-1, values <= 0), (1, values > 0)):
+        seen = values[rows]
+        if len(seen) and (seen == seen[0]).all() and (len(seen) > 1 or seen[0] in (-1, 0, 1)):
+            signs[rows] = side * np.inf
+    return signs
+
+
+def _merge_bands(columns: list[Array], outputs: list[Output], first: int) -> None:
+    """Merge each constraint that is a falling straight line of another into a band on that one."""
+    i = first
+    while i < len(columns) - 1:
+        rows = np.isfinite(columns[i])
+        upper = columns[i][rows]
+        if len(np.unique(upper[:_EARLY])) >= 4:
+            others = np.array(columns[i + 1 :])
+            comparable = (np.isfinite(others) == rows).all(axis=1)
+            others = np.where(comparable[:, None], others[:, rows], 0.0)
+            centred = upper - upper.mean()
+            slopes = others @ centred / (centred @ centred)
+            residuals = others - slopes[:, None] * upper
+            intercepts = np.median(residuals, axis=1)
+            straight = np.ptp(residuals, axis=1) < 1e-9 * np.ptp(others, axis=1)
+            for j in np.flatnonzero(straight & (slopes < 0) & (intercepts < 1e-12))[:1]:
+                lower = min(-intercepts[j] / slopes[j], -1e-12)
+                other = outputs[i + 1 + j]
+                ratio = -slopes[j] * other.scale / outputs[i].scale
+                outputs[i] = replace(
+                    outputs[i], lower=lower, lower_name=other.name, lower_ratio=ratio
+                )
+                del columns[i + 1 + j], outputs[i + 1 + j]
+        i += 1

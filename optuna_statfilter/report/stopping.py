@@ -1,0 +1,102 @@
+"""The termination check, as a callback."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import optuna
+import torch
+from optuna import Study
+from optuna.trial import FrozenTrial
+
+from optuna_statfilter.acquisition.margin import AdaptiveAcceptance, reference_point
+from optuna_statfilter.optim.search import search
+from optuna_statfilter.options import check_stopper_options
+from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.problem.outputs import typical_size
+from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.runtime import isolated
+from optuna_statfilter.study.results import Results
+
+_logger = optuna.logging.get_logger(f"optuna.{__name__}")
+_UNLIKELY = 0.01
+_CHECK_EVERY = 3
+
+
+class FilterStopper:
+    """Stop a study once no worthwhile gain is likely. It never stops before a trial is feasible.
+
+    Two things must hold: no recent trial has made a worthwhile gain, and a surrogate finds no point
+    that is likely to.
+
+    Args:
+        tolerance: A worthwhile gain, as a share of the best value or of the objective's spread,
+            whichever is smaller.
+        patience: Trials to wait after a worthwhile gain. By default, 15 plus two per parameter, or
+            as many as it took to make that gain if that is more.
+
+    Example:
+        >>> study.optimize(objective, n_trials=500, callbacks=[FilterStopper()])
+    """
+
+    def __init__(self, *, tolerance: float = 0.002, patience: int | None = None) -> None:
+        check_stopper_options(tolerance, patience)
+        self._tolerance, self._patience = tolerance, patience
+
+    def __call__(self, study: Study, trial: FrozenTrial) -> None:
+        results = Results(study)
+        rows = np.flatnonzero(results.feasible & np.isfinite(results.f).all(axis=1))
+        if not len(rows):
+            return
+        f = results.f * results.signs
+        spread = np.array([typical_size(column - np.median(column[rows])) for column in f.T])
+        size = np.abs(f[rows].min(axis=0)) if f.shape[1] == 1 else spread
+        worthwhile = self._tolerance * np.clip(size, 1e-5 * spread, spread)
+        last_gain = int(results.numbers[rows[_last_gain(f[rows], worthwhile)]])
+        waited = sum(t.state.is_finished() for t in results.all_trials[last_gain + 1 :])
+        patience = self._patience or max(15 + 2 * len(results.front[0].params), last_gain)
+        if waited < patience or (waited - patience) % _CHECK_EVERY:
+            return
+        analysis = Analysis.of(results)
+        if analysis and (chance := _chance_of_gain(analysis, worthwhile)) < _UNLIKELY:
+            gain = " or ".join(f"{value:.3g}" for value in worthwhile)
+            _logger.warning(
+                f"Stopping after trial {trial.number}: the last {waited} trials gained less than "
+                f"{gain}, and the most promising point has a {chance:.1%} chance of gaining that."
+            )
+            study.stop()
+
+
+def _last_gain(f: Array, worthwhile: Array) -> int:
+    """The last row that was worthwhile better than each earlier such row, in some objective."""
+    gains = [0]
+    for i in range(1, len(f)):
+        if (f[i] < f[gains] - worthwhile).any(axis=1).all():
+            gains.append(i)
+    return gains[-1]
+
+
+def _chance_of_gain(analysis: Analysis, worthwhile: Array) -> float:
+    """The best candidate's probability of entering a filter that demands ``worthwhile`` more."""
+    entries, surrogate, k = analysis.entries, analysis.surrogate, len(worthwhile)
+    if not (entries.h == 0).any():
+        return 1.0
+    scales = np.abs(analysis.observations.units[1, :k])
+    with_margin = entries.with_margin(worthwhile / scales).filter(k)
+    acquisition = AdaptiveAcceptance(
+        surrogate.model, with_margin, reference_point(with_margin, analysis.observations.y)
+    )
+    with isolated(), torch.inference_mode():
+        candidates = analysis.state.candidates(partial(surrogate.score, acquisition))
+        search(
+            candidates,
+            surrogate,
+            acquisition,
+            entries.x[entries.h == 0],
+            analysis.state.whole_space,
+        )
+        point = candidates.best()[0][None]
+        return float(acquisition.probability(surrogate.predict(point))) * bool(
+            candidates.is_new(point)[0]
+        )

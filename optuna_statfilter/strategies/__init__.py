@@ -1,0 +1,1 @@
+"""One iteration of the method, as published and as adapted."""
