@@ -20,6 +20,7 @@ SECTIONS = [
     "parallel",
     "fronts",
     "monitoring",
+    "calibration",
 ]
 INTRODUCTION = """# Benchmarks
 

@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC
 
-from optuna_statfilter import StatFilterSampler, summarize
+from optuna_statfilter import StatFilterSampler, constrain, summarize
 
 images, labels = load_digits(return_X_y=True)
 train, test, train_labels, test_labels = train_test_split(
@@ -26,7 +26,7 @@ def objective(trial):
         gamma=trial.suggest_float("gamma", 1e-4, 10, log=True),
         C=trial.suggest_float("C", 1e-2, 1e4, log=True),
     ).fit(pca.transform(train), train_labels)
-    trial.set_constraint("size", model.support_vectors_.size - 4000)  # <= 0 is feasible
+    constrain(trial, "size", model.support_vectors_.size, at_most=4000)
     return 1 - model.score(pca.transform(test), test_labels)
 
 

@@ -6,6 +6,7 @@ from optuna_statfilter.report.recommendation import Recommendation, recommend
 from optuna_statfilter.report.stopping import FilterStopper
 from optuna_statfilter.report.summary import Summary, summarize
 from optuna_statfilter.sampler import StatFilterSampler
+from optuna_statfilter.study.declaring import constrain, revise_constraint
 
 __all__ = [
     "AcceptanceProbability",
@@ -14,6 +15,8 @@ __all__ = [
     "Recommendation",
     "StatFilterSampler",
     "Summary",
+    "constrain",
     "recommend",
+    "revise_constraint",
     "summarize",
 ]

@@ -34,6 +34,7 @@ _OPTIONAL: dict[str, tuple[Callable[[Any], bool], str]] = {
     "search_space": (_dict_of(_is_distribution), "a dict from names to Optuna distributions"),
     "known_constraints": (_dict_of(callable), "a dict from names to functions of the parameters"),
     "known_objective": (callable, "a function of the parameters"),
+    "constraints_func": (callable, "a function from a trial to a sequence of numbers"),
 }
 
 

@@ -25,8 +25,11 @@ from optuna_statfilter.problem.observations import Array, Suggestion
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.strategies.iteration import STRATEGIES, Strategy, suggest
 from optuna_statfilter.strategies.state import State
+from optuna_statfilter.study.advice import unreported
+from optuna_statfilter.study.declaring import ConstraintsFunc, apply_constraints_func, record_rules
 from optuna_statfilter.study.known import Known, Objective, Rule
 from optuna_statfilter.study.reading import read
+from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.running import collides, running_points
 from optuna_statfilter.study.space import Space, infer_distributions
 from optuna_statfilter.study.storage import all_trials, publish, published
@@ -40,7 +43,8 @@ _STUDIES_REMEMBERED = 8
 class StatFilterSampler(BaseSampler):
     """Constrained Bayesian optimisation by the statistical filter.
 
-    Report constraints with ``trial.set_constraint(name, value)``; ``value <= 0`` is feasible.
+    Report constraints with `constrain`, or with ``trial.set_constraint(name, value)``, for which
+    ``value <= 0`` is feasible.
 
     Args:
         seed: Makes a sequential study repeatable.
@@ -50,6 +54,7 @@ class StatFilterSampler(BaseSampler):
         known_constraints: Cheap rules by name. Each takes the dict of parameters and returns a
             number that is ``<= 0`` where the rule is met. No suggestion breaks them.
         known_objective: A cheap function of the parameters that equals the objective.
+        constraints_func: As for Optuna's samplers: from a finished trial to its constraint values.
     """
 
     def __init__(
@@ -61,6 +66,7 @@ class StatFilterSampler(BaseSampler):
         search_space: Mapping[str, BaseDistribution] | None = None,
         known_constraints: Mapping[str, Rule] | None = None,
         known_objective: Objective | None = None,
+        constraints_func: ConstraintsFunc | None = None,
     ) -> None:
         check_options(
             strategy,
@@ -69,26 +75,27 @@ class StatFilterSampler(BaseSampler):
             search_space=search_space,
             known_constraints=known_constraints,
             known_objective=known_objective,
+            constraints_func=constraints_func,
         )
         self._seed = None if seed is None else int(seed)
         self._entropy = secrets.randbits(128) if seed is None else int(seed)
         self._n_startup_trials = int(_DESIGN_SIZE if n_startup_trials is None else n_startup_trials)
         self._strategy = strategy
-        self._search_space = dict(search_space or {})
-        self._known = Known(dict(known_constraints or {}), known_objective)
+        self.known = Known(dict(known_constraints or {}), known_objective, dict(search_space or {}))
+        self._constraints_func = constraints_func
         self._memories: dict[str, Strategy] = {}
-        self._said: set[str] = set()
-        if (space := Space(self._search_space)).names:
+        self._said: set[object] = set()
+        if (space := Space(self.known.search_space)).names:
             domain = Domain(space.grid, np.full(len(space.names), np.nan))
-            for problem in self._known.usable(space)[1]:
+            for problem in self.known.usable(space)[1]:
                 raise ValueError(problem)
-            allowed_points(self._known.applied(domain, space, {}), keyed_rng(0), 1)
+            allowed_points(self.known.applied(domain, space, {}), keyed_rng(0), 1)
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
         check_objectives(len(study.directions), self._strategy)
-        return self._search_space | infer_distributions(all_trials(study))
+        return dict(self.known.search_space) | infer_distributions(all_trials(study))
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -110,9 +117,8 @@ class StatFilterSampler(BaseSampler):
                     trials = all_trials(study)
                     if collides(values, seen, trials, trial, space):
                         continue
-                publish(
-                    study, trial, dict(zip(space.names, values.tolist(), strict=True)), acceptance
-                )
+                named = dict(zip(space.names, values.tolist(), strict=True))
+                publish(study, trial, values=named, acceptance=acceptance)
                 trials = all_trials(study)
                 if not collides(values, seen, trials, trial, space):
                     break
@@ -137,6 +143,14 @@ class StatFilterSampler(BaseSampler):
             point = self._design_point(study, trial, space.names)
         return space.params(space.grid.to_values(point.clip(0, 1)).tolist())[param_name]
 
+    def after_trial(
+        self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
+    ) -> None:
+        if self.known.rules:
+            record_rules(self.known, study, trial)
+        if self._constraints_func and state in (TrialState.COMPLETE, TrialState.PRUNED):
+            apply_constraints_func(self._constraints_func, study, trial)
+
     def _suggest(
         self,
         study: Study,
@@ -145,18 +159,14 @@ class StatFilterSampler(BaseSampler):
         space: Space,
         attempt: int,
     ) -> tuple[Array, float | None]:
-        observations, domain, tried, unmeasured = read(trials, study.directions, space)
+        results = Results(study, trials, self.known)
+        self._warn_of_gaps(results)
+        observations, domain, tried = read(results, space, self.known.rules)
         pending, alive = running_points(trials, trial, space, domain)
         # Only on a grid could a dead worker's point be the one way to the optimum.
         tried = np.vstack([tried, pending[alive | (domain.size == np.inf)]])
         rng = keyed_rng(self._entropy, trial.number, attempt)
         domain = self._offer(domain, trial, space, rng)
-        if unmeasured:
-            self._say_once(
-                f"Some completed trials of {study.study_name!r} lack a constraint value. They are "
-                "not taken for feasible here, but study.best_trial counts them as feasible; use "
-                "optuna_statfilter.recommend(study)."
-            )
         if len(observations) < max(self._n_startup_trials, 2):
             design = self._design_point(study, trial, space.names)
             design = np.append(design, domain.fixed[len(design) :])
@@ -177,7 +187,7 @@ class StatFilterSampler(BaseSampler):
         """``domain`` with this trial's enqueued values and the known functions."""
         enqueued = space.grid.to_unit(space.enqueued(trial))
         domain = replace(domain, fixed=np.append(enqueued, domain.fixed[len(enqueued) :]))
-        known, problems = self._known.usable(space)
+        known, problems = self.known.usable(space)
         for problem in problems:
             self._say_once(f"{problem} Until a trial suggests it, that function may not apply.")
         given = trial.system_attrs.get("fixed_params", {})
@@ -206,7 +216,18 @@ class StatFilterSampler(BaseSampler):
             del self._memories[next(iter(self._memories))]
         return self._memories[study_name]
 
-    def _say_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
+    def _warn_of_gaps(self, results: Results) -> None:
+        if not np.isnan(results.constraints.c).any():
+            return
+        self._say_once(
+            f"In some completed trials of {results.study_name!r} a constraint was not measured. "
+            "They are not feasible, although study.best_trial may count them so; use "
+            "optuna_statfilter.recommend(study)."
+        )
+        for name, message in unreported(results).items():
+            self._say_once(message, about=(results.study_name, name))
+
+    def _say_once(self, message: str, about: object = None) -> None:
+        if (about or message) not in self._said:
+            self._said.add(about or message)
             _logger.warning(message)

@@ -12,8 +12,10 @@ from optuna_statfilter.problem.observations import Observations, Output
 
 def observe(x, *columns, k=1):
     n, outputs = len(x), tuple(Output(str(j)) for j in range(len(columns)))
+    y = np.column_stack(columns)
+    feasible = (y[:, k:] <= 0).all(axis=1)
     return Observations(
-        x, np.column_stack(columns), np.zeros(n, bool), np.ones(n, bool), np.arange(n), outputs, k
+        x, y, np.zeros(n, bool), feasible, np.ones(n, bool), np.arange(n), outputs, k
     )
 
 

@@ -4,7 +4,8 @@ import torch
 
 from optuna_statfilter import Filter
 from optuna_statfilter.acquisition.boxes import undominated
-from optuna_statfilter.acquisition.filter import nondominated, violation
+from optuna_statfilter.acquisition.filter import violation
+from optuna_statfilter.problem.dominance import nondominated
 
 
 def random_pairs(rng, count, k):

@@ -162,17 +162,6 @@ def test_constraint_added_later():
     assert median_regret(studies) < 0.005
 
 
-def test_a_constraint_no_longer_reported_stops_binding():
-    def function(trial):
-        if trial.number >= 15:
-            return objective(trial)
-        x, y = ask(trial)
-        trial.set_constraint("stricter", wall(x, y) + 0.4)
-        return bowl(x, y)
-
-    assert median_regret(runs(function)) < 0.005
-
-
 def as_bands(source, tolerance):
     def function(trial):
         bounds = enumerate(zip(source.xl, source.xu, strict=True))

@@ -1,17 +1,11 @@
-import json
-import subprocess
-
 import numpy as np
 import optuna
 import pytest
-from optuna.storages.journal import JournalFileBackend, JournalStorage
 from scipy.optimize import minimize
 
 from base_problem import ask, bowl, noisy_objective, objective, regret, run, wall
 from optuna_statfilter import FilterStopper, recommend, summarize
-from optuna_statfilter.cli import main
 from paper_problems import toy
-from real_parts import COMMAND
 
 
 def infeasible(trial):
@@ -124,60 +118,3 @@ def test_the_stopper_waits_while_the_model_sees_a_gain():
 def test_a_wrong_stopper_option_is_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         FilterStopper(**option)
-
-
-@pytest.mark.parametrize("location", ["sqlite:///s.db", "s.db", "s.journal"])
-def test_report(location, tmp_path, monkeypatch, capsys):
-    def function(trial):
-        trial.set_constraint("odd", -np.inf)
-        return objective(trial)
-
-    monkeypatch.chdir(tmp_path)
-    storage = (
-        JournalStorage(JournalFileBackend(location)) if "journal" in location else "sqlite:///s.db"
-    )
-    best = run(function, 12, study={"storage": storage}).best_trial
-    main(["report", location])
-    assert f"Best feasible trial {best.number}:" in capsys.readouterr().out
-    main(["report", location, "--json"])
-    (report,) = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
-    assert report["best"][0]["params"] == best.params and report["constraints"][0]["binding"]
-
-
-@pytest.mark.parametrize("command", ["report", "dashboard"])
-@pytest.mark.parametrize(
-    "location",
-    [
-        "sqlite:///no.db",
-        "no.journal",
-        "notes.txt",
-        "sqlite:///notes.txt",
-        "sqlite:///empty",
-        "odd://x",
-        ".",
-    ],
-)
-def test_a_wrong_storage_gives_one_line_and_changes_no_file(
-    command, location, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    files = {"notes.txt": "not a study, but long enough to have a header", "empty": ""}
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    with pytest.raises(SystemExit, match="Cannot open") as stop:
-        main([command, location])
-    assert "\n" not in stop.value.code
-    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == files
-
-
-def test_a_wrong_study_name_gives_one_line(tmp_path):
-    storage = f"sqlite:///{tmp_path}/s.db"
-    optuna.create_study(study_name="right", storage=storage)
-    result = subprocess.run(
-        [COMMAND, "report", storage, "--study", "wrong"], capture_output=True, text=True
-    )
-    assert result.returncode == 1
-    assert (
-        result.stderr
-        == "optuna-statfilter: There is no study 'wrong'. The storage holds ['right'].\n"
-    )

@@ -6,7 +6,7 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from base_problem import objective, regret, run
-from optuna_statfilter import StatFilterSampler
+from optuna_statfilter import StatFilterSampler, recommend, summarize
 from optuna_statfilter.study.storage import publish, published
 
 
@@ -36,6 +36,8 @@ def test_a_study_stored_in_format_1_opens_and_continues(tmp_path):
         and set(record["values"]) == {"x", "y"}
         and 0 < record["acceptance"] <= 1
     )
+    assert summarize(study).feasible == sum(t.constraints["c"] <= 0 for t in study.trials[:7])
+    assert recommend(study).trial == study.best_trial
     study.optimize(objective, n_trials=15)
     assert regret(study) < 1e-3
 
@@ -45,7 +47,7 @@ def test_a_record_spans_chunks_and_can_be_replaced_by_a_shorter_one():
     study.ask()
     for count in (400, 2):
         values = {f"parameter {i}": i / 7 for i in range(count)}
-        publish(study, study.trials[0], values, None)
+        publish(study, study.trials[0], values=values)
         assert published(study.trials[0])["values"] == values
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from optuna_statfilter.acquisition.filter import Filter, nondominated, violation
+from optuna_statfilter.acquisition.filter import Filter, violation
 from optuna_statfilter.models.multitask import MultitaskGP
+from optuna_statfilter.problem.dominance import nondominated
 from optuna_statfilter.problem.observations import Array, Observations
 
 # Noise below this share of an output's spread is the model's own misfit, not the user's noise.
@@ -26,8 +27,8 @@ class Entries(NamedTuple):
     @classmethod
     def of(cls, observations: Observations, y: Array | None = None) -> Entries:
         """Of the observed values, or of ``y (n, M)`` in their place."""
-        y = observations.y if y is None else y
         h, k = violations(observations, y), observations.n_objectives
+        y = observations.y if y is None else y
         pairs = np.column_stack([h, y[:, :k]])
         measured = np.isfinite(pairs).all(axis=1) & ~observations.estimated
         reachable = measured & observations.eligible
@@ -59,10 +60,18 @@ class Entries(NamedTuple):
         return Filter(torch.from_numpy(self.h), torch.from_numpy(self.y[:, :k]))
 
 
-def violations(observations: Observations, y: Array) -> Array:
-    """``(n,)``: NaN where a constraint is unobserved, and inf where a pass/fail one failed."""
+def violations(observations: Observations, y: Array | None = None) -> Array:
+    """``(n,)`` of the observed values, or of predictions ``y (n, M)``.
+
+    It is NaN where a constraint was not measured, and inf where a pass/fail one failed.
+    """
     k = observations.n_objectives
-    return violation(torch.from_numpy(y[:, k:]), torch.from_numpy(observations.lower[k:])).numpy()
+    c = (observations.y if y is None else y)[:, k:]
+    h = violation(torch.from_numpy(c), torch.from_numpy(observations.lower[k:])).numpy()
+    if y is not None:
+        return h
+    # The model's view of the values gives the size. Whether it is 0 has one definition.
+    return np.where(observations.feasible, 0.0, np.where(h > 0, h, np.nan))
 
 
 def denoised(observations: Observations, model: MultitaskGP) -> Array | None:

@@ -10,22 +10,11 @@ import torch
 from torch import Tensor
 
 from optuna_statfilter.acquisition.boxes import carve, everything
-from optuna_statfilter.problem.observations import Array
 
 
 def violation(c: Tensor, lower: Tensor | float = -math.inf) -> Tensor:
     """``h``: how far ``c (..., m)`` lies outside ``lower <= c <= 0``, summed over constraints."""
     return (c.clamp(min=0) + torch.where(c < lower, lower - c, 0.0)).sum(dim=-1)
-
-
-def nondominated(points: Array) -> Array:
-    """Indices of the rows that no other row dominates, in lexicographic order; no repeats."""
-    remaining = np.lexsort(points.T[::-1])
-    kept = []
-    while len(remaining):
-        kept.append(remaining[0])
-        remaining = remaining[(points[remaining] < points[remaining[0]]).any(axis=1)]
-    return np.array(kept, dtype=int)
 
 
 @dataclass(frozen=True)

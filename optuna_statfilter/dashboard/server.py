@@ -13,6 +13,7 @@ from optuna_dashboard import wsgi
 
 from optuna_statfilter.dashboard.callback import FILTER, HEADLINE, PROGRESS
 from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.report.answer import find_answer
 from optuna_statfilter.study.opening import StorageError
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.visualization import measured, modelled
@@ -32,7 +33,7 @@ class ConstrainedView:
 
     def __init__(self, storage: BaseStorage) -> None:
         self._storage = storage
-        self._panels: dict[int, tuple[object, dict[str, str]]] = {}
+        self._views: dict[int, tuple[object, list[int], dict[str, str]]] = {}
 
     def apply(self, callback: Callable[..., Any], route: bottle.Route) -> Callable[..., Any]:
         if (route.method, route.rule) != ("GET", _STUDY_ROUTE):
@@ -57,33 +58,36 @@ class ConstrainedView:
         results = Results(
             study, [t for t in study.get_trials(deepcopy=False) if t.number in settled]
         )
-        for number, values in zip(results.numbers.tolist(), results.c, strict=True):
+        for number, values in zip(results.numbers.tolist(), results.constraints.c, strict=True):
             shown[number]["constraints"] = np.nan_to_num(values, nan=_UNMEASURED).tolist()
         for number in shown.keys() - set(results.numbers.tolist()):
             shown[number]["constraints"] = []
-        if not detail["is_preferential"]:
-            detail["best_trials"] = [shown[trial.number] for trial in results.front]
 
-        moment = detail["name"], len(settled)
-        if self._panels.get(study_id, (None,))[0] != moment:
-            self._panels[study_id] = moment, _draw(results)
-        panels = self._panels[study_id][1]
+        moment = detail["name"], len(settled), results.revisions, results.constraints.c.tobytes()
+        if self._views.get(study_id, (None,))[0] != moment:
+            self._views[study_id] = moment, *_view(results)
+        _, best, panels = self._views[study_id]
+        if not detail["is_preferential"]:
+            detail["best_trials"] = [shown[number] for number in best]
         others = [graph for graph in detail["plotly_graph_objects"] if graph["id"] not in panels]
         ours = [{"id": name, "graph_object": figure} for name, figure in panels.items()]
         detail["plotly_graph_objects"] = ours + others
 
 
-def _draw(results: Results) -> dict[str, str]:
+def _view(results: Results) -> tuple[list[int], dict[str, str]]:
+    """The numbers of the best trials, and our panels."""
     analysis = Analysis.of(results)
+    answer = find_answer(results, analysis)
     figures = {
-        HEADLINE: measured.headline_figure(results),
+        HEADLINE: measured.headline_figure(answer),
         FILTER: measured.filter_figure(results),
         PROGRESS: measured.progress_figure(results),
         "statfilter-surrogate": modelled.surrogate_figure(analysis),
         "statfilter-constraints": measured.constraints_figure(results),
         "statfilter-correlation": modelled.correlation_figure(analysis),
     }
-    return {name: figure.to_json() for name, figure in figures.items()}
+    panels = {name: figure.to_json() for name, figure in figures.items()}
+    return [trial.number for trial in answer.best], panels
 
 
 def create_app(storage: BaseStorage) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from optuna_statfilter.models.hyperparameters import prior, starting_point
+from optuna_statfilter.models.hyperparameters import Hyperparameters, Prior, prior, starting_point
 from optuna_statfilter.models.kernel import Inputs, Layout
 from optuna_statfilter.models.lbfgs import descend
 from optuna_statfilter.models.likelihood import MarginalLikelihood
@@ -47,10 +47,33 @@ def fit(
     return theta.reshape(chains.shape)[best_two, np.arange(M)]
 
 
+def fit_at_noise(layout: Layout, inputs: Inputs, targets: Targets, log_noise: Array) -> Array:
+    """``(B, p)`` the best hyperparameters for each row of ``targets``, given its noise."""
+    found = []
+    for row, level in enumerate(log_noise):
+        belief = Prior(*(field.copy() for field in prior(layout.d)))
+        starts = np.array([starting_point(layout.d, variant) for variant in (0, 2)])
+        for values in (starts, belief.low, belief.high):
+            Hyperparameters.of(torch.from_numpy(values)).noise[..., 0] = level
+        # A wiggly function could explain any noise away.
+        low, high = (Hyperparameters.of(torch.from_numpy(b)) for b in (belief.low, belief.high))
+        low.lengthscale[:], low.ard_offset[:] = belief.centre[0], -0.5
+        low.input_warp[:], high.input_warp[:] = -1.0, 1.0
+        own = targets.take(np.full(len(starts), row))
+        theta, losses = _climb(starts, layout, inputs, own, _WARM_STEPS, belief)
+        found.append(theta[losses.argmin()])
+    return np.array(found)
+
+
 def _climb(
-    theta: Array, layout: Layout, inputs: Inputs, targets: Targets, steps: int
+    theta: Array,
+    layout: Layout,
+    inputs: Inputs,
+    targets: Targets,
+    steps: int,
+    belief: Prior | None = None,
 ) -> tuple[Array, Array]:
-    belief = prior(layout.d)
+    belief = belief or prior(layout.d)
     with torch.no_grad():
         sites = MarginalLikelihood(torch.from_numpy(theta), layout, inputs, targets).sites()
 

@@ -108,6 +108,10 @@ class MultitaskGP(gpytorch.models.GP, Model):
             self.binary,
         )
 
+    def scaled_inputs(self, x: Tensor, output: int) -> Tensor:
+        """``x (N, d)`` in units of that output's lengthscales."""
+        return self.kernel.embed(self.layout.inputs(x)).scaled[output]
+
     def forward(self, x: Tensor) -> MultitaskMultivariateNormal:
         """The joint posterior at ``x (..., q, d)``; several particles add a last batch axis."""
         (P, M), q = self._batch, x.shape[-2]

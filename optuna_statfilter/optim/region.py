@@ -45,8 +45,8 @@ def whole_space(observations: Observations, entries: Entries, categorical: Array
         part = MOST_ROWS // 8
         centre = entries.x[0] if len(entries.x) else observations.x[-1]
         nearest = np.argsort(distances(observations.x, centre, categorical), kind="stable")
-        near, entries = (3, 1) if observations.n_objectives == 1 else (1, 3)
-        chosen = [nearest[: near * part], _spaced(entries.rows, entries * part), rows[-part:]]
+        near, front = (3, 1) if observations.n_objectives == 1 else (1, 3)
+        chosen = [nearest[: near * part], _spaced(entries.rows, front * part), rows[-part:]]
         taken = np.unique(np.concatenate(chosen))
         rest = _spaced(nearest[~np.isin(nearest, taken)], MOST_ROWS - len(taken))
         rows = np.sort(np.concatenate([taken, rest]))

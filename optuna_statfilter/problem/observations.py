@@ -43,6 +43,7 @@ class Observations:
         y: ``(n, M)`` objectives, then constraints. NaN is unobserved. An infinity gives only
             the sign: ``inf`` is violated, ``-inf`` is satisfied.
         estimated: ``(n,)`` whether the objective is a guess from a pruned trial's progress.
+        feasible: ``(n,)`` whether the trial has a result, and met every constraint.
         eligible: ``(n,)`` whether the trial completed at a point that could be suggested today.
         numbers: ``(n,)`` trial numbers.
     """
@@ -50,6 +51,7 @@ class Observations:
     x: Array
     y: Array
     estimated: Array
+    feasible: Array
     eligible: Array
     numbers: Array
     outputs: tuple[Output, ...]
@@ -59,7 +61,7 @@ class Observations:
         return len(self.x)
 
     def __getitem__(self, rows: Array) -> Observations:
-        per_row = ("x", "y", "estimated", "eligible", "numbers")
+        per_row = ("x", "y", "estimated", "feasible", "eligible", "numbers")
         return replace(self, **{name: getattr(self, name)[rows] for name in per_row})
 
     @property

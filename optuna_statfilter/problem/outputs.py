@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from optuna_statfilter.problem.observations import Array, Output
+from optuna_statfilter.problem.scaling import EARLY, early_median, typical_size
 
 FAILURE = "(trial fails)"
-_EARLY = 11  # scales come from the first values, so that they settle and ignore later clusters
 _ABSURD_GAP = 1e6
 
 
 def to_outputs(
-    f: Array, c: Array, failed: Array, objectives: Sequence[Output], constraints: Sequence[str]
+    f: Array, c: Array, failed: Array, objectives: Sequence[Output], constraints: Sequence[Output]
 ) -> tuple[Array, tuple[Output, ...]]:
     """The table ``y`` of `Observations` and its columns.
 
@@ -24,28 +24,31 @@ def to_outputs(
         c: ``(n, m)`` constraint values as reported; NaN where there is none.
         failed: ``(n,)`` trials that ended without a result.
         objectives: Their names, with a scale of -1 where they are maximised.
+        constraints: Their names, with the lower ends of declared bands.
     """
     columns, outputs = [], []
     for values, output in zip(f.T, objectives, strict=True):
         values = _without_outliers(values * output.scale)
         failed = failed | (values == np.inf)
         values = np.where(np.isinf(values), np.nan, values)
-        offset = _early_median(values)
+        offset = early_median(values)
         scale = typical_size(values - offset)
         columns.append((values - offset) / scale)
         outputs.append(Output(output.name, scale * output.scale, offset * output.scale))
 
     violated = np.zeros(len(f), dtype=bool)
-    for values, name in zip(c.T, constraints, strict=True):
-        values = _without_outliers(values)
+    for values, output in zip(c.T, constraints, strict=True):
+        values, banded = _without_outliers(values), output.lower > -np.inf
         # A smooth model cannot climb such a cliff; the failure output maps it instead.
-        failed = failed | (values == np.inf)
-        values = _flat_sides_as_signs(np.where(values == np.inf, np.nan, values))
-        violated |= values > 0
+        cliff = np.isinf(values) if banded else values == np.inf
+        failed = failed | cliff
+        values = np.where(cliff, np.nan, values)
+        values = values if banded else _flat_sides_as_signs(values)
+        violated |= (values > 0) | (values < output.lower)
         if not ((values == -np.inf).all() or np.isnan(values).all()):
             scale = typical_size(values)
             columns.append(values / scale)
-            outputs.append(Output(name, scale))
+            outputs.append(Output(output.name, scale, lower=min(output.lower / scale, -1e-12)))
     _merge_bands(columns, outputs, len(objectives))
 
     # A failure where a constraint is violated needs no second explanation.
@@ -53,15 +56,6 @@ def to_outputs(
         columns.append(np.where(failed, np.where(violated, np.nan, np.inf), -np.inf))
         outputs.append(Output(FAILURE))
     return np.column_stack(columns), tuple(outputs)
-
-
-def typical_size(values: Array) -> float:
-    return _early_median(np.abs(values[values != 0])) or 1.0
-
-
-def _early_median(values: Array) -> float:
-    early = np.sort(values[np.isfinite(values)][:_EARLY])
-    return float(early[len(early) // 2]) if len(early) else 0.0
 
 
 def _without_outliers(values: Array) -> Array:
@@ -101,9 +95,10 @@ def _merge_bands(columns: list[Array], outputs: list[Output], first: int) -> Non
     while i < len(columns) - 1:
         rows = np.isfinite(columns[i])
         upper = columns[i][rows]
-        if len(np.unique(upper[:_EARLY])) >= 4:
+        if outputs[i].lower == -np.inf and len(np.unique(upper[:EARLY])) >= 4:
             others = np.array(columns[i + 1 :])
             comparable = (np.isfinite(others) == rows).all(axis=1)
+            comparable &= [other.lower == -np.inf for other in outputs[i + 1 :]]
             others = np.where(comparable[:, None], others[:, rows], 0.0)
             centred = upper - upper.mean()
             slopes = others @ centred / (centred @ centred)

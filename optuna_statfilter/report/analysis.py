@@ -15,6 +15,7 @@ from optuna_statfilter.problem.limits import LimitError
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.strategies.state import State
+from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.reading import read
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space, infer_distributions
@@ -23,24 +24,31 @@ FEWEST_TRIALS = 5
 
 
 class Analysis:
-    def __init__(self, results: Results, space: Space) -> None:
-        self.results, self.space = results, space
-        self.observations, self.domain, tried, _ = read(
-            results.all_trials, results.directions, space
-        )
-        self.state = State(self.observations, self.domain, tried, tried[:0], keyed_rng(0))
+    def __init__(self, results: Results, space: Space, state: State) -> None:
+        self.results, self.space, self.state = results, space, state
+        self.observations, self.domain = state.observations, state.domain
 
     @classmethod
-    def of(cls, results: Results) -> Analysis | None:
-        """None where the study is too young, or too large, to model."""
+    def of(cls, results: Results, with_rules: bool = False) -> Analysis | None:
+        """None where the study is too young, or too large, to model.
+
+        Rules are modelled from their recorded values, so that every reader sees the same. With
+        ``with_rules``, those that the study's sampler holds are called instead.
+        """
         if np.isfinite(results.f).all(axis=1).sum() < FEWEST_TRIALS:
             return None
+        known = Known(results.known.rules if with_rules else {})
         try:
             space = Space(infer_distributions(results.all_trials))
-            analysis = cls(results, space) if space.names else None
+            if not space.names:
+                return None
+            observations, domain, tried = read(results, space, known.rules)
         except LimitError:
             return None
-        return analysis if analysis and len(analysis.observations) >= FEWEST_TRIALS else None
+        state = State(
+            observations, known.applied(domain, space, {}), tried, tried[:0], keyed_rng(0)
+        )
+        return cls(results, space, state) if len(observations) >= FEWEST_TRIALS else None
 
     @cached_property
     def surrogate(self) -> Surrogate:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from optuna_statfilter.acquisition.entries import violations
 from optuna_statfilter.optim.refine import Box, solve_surrogate
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.report.analysis import Analysis
@@ -15,6 +18,7 @@ from optuna_statfilter.runtime import isolated
 _REACH = 0.2  # of each range: the surrogate is trusted only near the best trial
 _RELAXATIONS = (0.01, 0.1)  # of a constraint's typical size
 _AT_LIMIT = 0.005
+_SIGNIFICANT = 2.0  # standard deviations by which a gain must exceed 0 to be claimed
 
 
 class Price(NamedTuple):
@@ -26,6 +30,7 @@ class Price(NamedTuple):
 
 def binding_constraints(analysis: Analysis) -> dict[str, Price]:
     """Solve the surrogate near the best trial, then again with each active limit relaxed."""
+    analysis = _without_penalties(analysis)
     surrogate, domain, centre = analysis.surrogate, analysis.domain, analysis.centre
     model, outputs = surrogate.model, analysis.observations.outputs
     moving = domain.movable(centre, ~analysis.state.categorical)
@@ -46,17 +51,34 @@ def binding_constraints(analysis: Analysis) -> dict[str, Price]:
             name, price = output.name, Price(None, None)
             for step in () if model.binary[j] else _RELAXATIONS:
                 slack = step * torch.from_numpy(np.eye(len(outputs))[j])
-                pair = np.array([optimum, solve(optimum, slack)])
-                gain, sd, moved = _difference(analysis, pair, j, step)
+                relaxed = solve(optimum, slack)
+                gain, sd, moved = _difference(analysis, np.array([optimum, relaxed]), j, step)
                 # In a ripple of a rough objective, a small relaxation goes unused.
                 if abs(moved) > step / 2:
+                    # A second step shows how much the price changes along the first.
+                    further = np.array([relaxed, solve(relaxed, 2 * slack)])
+                    sd = math.hypot(sd, gain - _difference(analysis, further, j, step)[0])
                     units = abs(outputs[0].scale) / (step * output.scale)
                     if moved < 0 and output.lower_name:
                         name, units = output.lower_name, units / output.lower_ratio
-                    price = Price(gain * units, sd * units)
+                    if gain > _SIGNIFICANT * sd:
+                        price = Price(gain * units, sd * units)
                     break
             prices[name] = price
     return prices
+
+
+def _without_penalties(analysis: Analysis) -> Analysis:
+    """If no infeasible trial beats the best feasible one, their values may be penalties."""
+    data = analysis.observations
+    valued = np.isfinite(data.y[:, 0])
+    beyond, within = valued & (violations(data) > 0), valued & data.feasible
+    if not (beyond.any() and within.any()) or data.y[beyond, 0].min() < data.y[within, 0].min():
+        return analysis
+    y = data.y.copy()
+    y[beyond, 0] = np.nan
+    state = replace(analysis.state, observations=replace(data, y=y))
+    return Analysis(analysis.results, analysis.space, state)
 
 
 def _difference(analysis: Analysis, pair: Array, j: int, step: float) -> tuple[float, float, float]:

@@ -14,7 +14,7 @@ from optuna_statfilter.acquisition.margin import AdaptiveAcceptance, reference_p
 from optuna_statfilter.optim.search import search
 from optuna_statfilter.options import check_stopper_options
 from optuna_statfilter.problem.observations import Array
-from optuna_statfilter.problem.outputs import typical_size
+from optuna_statfilter.problem.scaling import typical_size
 from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.study.results import Results
@@ -55,10 +55,10 @@ class FilterStopper:
         worthwhile = self._tolerance * np.clip(size, 1e-5 * spread, spread)
         last_gain = int(results.numbers[rows[_last_gain(f[rows], worthwhile)]])
         waited = sum(t.state.is_finished() for t in results.all_trials[last_gain + 1 :])
-        patience = self._patience or max(15 + 2 * len(results.front[0].params), last_gain)
+        patience = self._patience or max(15 + 2 * len(results.trials[rows[-1]].params), last_gain)
         if waited < patience or (waited - patience) % _CHECK_EVERY:
             return
-        analysis = Analysis.of(results)
+        analysis = Analysis.of(results, with_rules=True)
         if analysis and (chance := _chance_of_gain(analysis, worthwhile)) < _UNLIKELY:
             gain = " or ".join(f"{value:.3g}" for value in worthwhile)
             _logger.warning(

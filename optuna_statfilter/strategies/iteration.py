@@ -32,7 +32,7 @@ def suggest(state: State, strategy: Strategy) -> Suggestion:
     # A constraint that has only ever failed, and never said by how much, points nowhere.
     blind = ((y == np.inf) | np.isnan(y)).all(axis=0) & (np.arange(y.shape[1]) >= k)
     flat = all(len(np.unique(f[~np.isnan(f)])) < 2 for f in y[:, :k].T)
-    restoring = (violations(observations, y) > 0).all() and np.isfinite(y[:, k:]).any()
+    restoring = (violations(observations) > 0).all() and np.isfinite(y[:, k:]).any()
     if blind.any() or (flat and not restoring):
         outputs = tuple(o for o, drop in zip(observations.outputs, blind, strict=True) if not drop)
         seeing = replace(observations, y=y[:, ~blind], outputs=outputs)
@@ -45,11 +45,9 @@ def suggest(state: State, strategy: Strategy) -> Suggestion:
 
 
 def _within_reach(state: State) -> State:
-    """Only trials that keep to this one's rules and fixed values set the standard to beat."""
+    """Only trials that keep to this one's fixed values set the standard to beat."""
     observations, domain = state.observations, state.domain
-    # A rule cannot be broken by a parameter that was not used.
-    allowed = [domain.allows(np.nan_to_num(observations.x, nan=value)) for value in (0, 0.5, 1)]
-    eligible = observations.eligible & domain.keeps_fixed(observations.x) & np.any(allowed, axis=0)
+    eligible = observations.eligible & domain.keeps_fixed(observations.x)
     return replace(state, observations=replace(observations, eligible=eligible))
 
 

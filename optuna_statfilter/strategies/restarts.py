@@ -48,7 +48,7 @@ class Basins:
             [leader, *(point for point, _ in self._closed if len(point) == len(leader))]
         )
         categorical = surrogate.domain.grid.categories > 0
-        merit = y[:, 0] + violations(observations, y)
+        merit = y[:, 0] + violations(observations)
         away = np.array([distances(x, bottom, categorical) for bottom in closed])
         rows = np.flatnonzero(
             np.isfinite(merit) & observations.eligible & (away.min(axis=0) > _APART)

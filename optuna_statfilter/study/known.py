@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
+from optuna.trial import FrozenTrial
 
 from optuna_statfilter.problem.design import keyed_rng, latin_hypercube
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
-from optuna_statfilter.study.space import Space
+from optuna_statfilter.study.space import (
+    Distributions,
+    Space,
+    infer_distributions,
+    planned_params,
+    value_at,
+)
+from optuna_statfilter.study.storage import RuleValues
 
 Rule = Callable[[dict[str, Any]], float]
 Objective = Callable[[dict[str, Any]], float | Sequence[float]]
@@ -32,10 +42,44 @@ class _Params(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Known:
-    """``known_constraints`` and ``known_objective``."""
+    """``known_constraints``, ``known_objective`` and ``search_space``."""
 
-    rules: Mapping[str, Rule]
-    objective: Objective | None
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    objective: Objective | None = None
+    search_space: Distributions = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, sampler: object) -> Known:
+        known = getattr(sampler, "known", None)
+        return known if isinstance(known, cls) else cls()
+
+    def evaluate(self, trials: Sequence[FrozenTrial]) -> RuleValues:
+        """Each rule at each trial; -inf where it reads a parameter that no trial has shown."""
+
+        @cache
+        def distributions() -> Distributions:
+            return {**self.search_space, **infer_distributions(trials)}
+
+        @cache
+        def spare_values() -> list[dict[str, Any]]:
+            return [{n: value_at(d, u) for n, d in distributions().items()} for u in (0, 0.5, 1)]
+
+        def value(name: str, trial: FrozenTrial) -> float:
+            with suppress(UnknownParameterError):
+                return _evaluate(name, self.rules[name], _Params(trial.params))
+            # A parameter that the trial did not use cannot be what breaks a rule.
+            spares = [*spare_values(), spare_values()[1] | planned_params(trial, distributions())]
+            completions = (_Params(spare | trial.params) for spare in spares)
+            return min(_evaluate(name, self.rules[name], p, -np.inf) for p in completions)
+
+        def or_unmeasured(name: str, trial: FrozenTrial) -> float:
+            try:
+                return value(name, trial)
+            except Exception:  # an old or enqueued trial may lie where the rule is not defined
+                return np.nan
+
+        placed = [trial for trial in trials if trial.params] if self.rules else []
+        return {name: {t.number: or_unmeasured(name, t) for t in placed} for name in self.rules}
 
     def usable(self, space: Space) -> tuple[Known, list[str]]:
         """These, less an objective that reads more than ``space`` has; and every such reading."""
@@ -65,7 +109,10 @@ class Known:
             return [_Params({**space.constants, **space.params(v), **g}) for v, g in pairs]
 
         def rules(x: Array) -> Array:
-            values = [[_evaluate(n, rule, p) for n, rule in self.rules.items()] for p in rows(x)]
+            # A rule may read a parameter of a branch that no trial has taken yet.
+            values = [
+                [_evaluate(n, rule, p, -1.0) for n, rule in self.rules.items()] for p in rows(x)
+            ]
             return np.array(values).reshape(len(x), len(self.rules))
 
         def objective(x: Array) -> Array:
@@ -80,11 +127,14 @@ class Known:
         )
 
 
-def _evaluate(name: str, rule: Rule, params: _Params) -> float:
+def _evaluate(name: str, rule: Rule, params: _Params, unknown: float | None = None) -> float:
+    """``unknown`` is the value where the rule reads a parameter that ``params`` lacks."""
     try:
         value: Any = rule(params)
-    except UnknownParameterError:  # in a branch that no trial has taken yet
-        return -1.0
+    except UnknownParameterError:
+        if unknown is None:
+            raise
+        return unknown
     if value is None or isinstance(value, bool | np.bool_ | str):
         raise TypeError(
             f"known_constraints[{name!r}] returned {value!r}, which does not say whether the rule "

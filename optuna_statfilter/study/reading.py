@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from optuna.study import StudyDirection
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from optuna_statfilter.problem.conditions import in_use, learn_conditions
 from optuna_statfilter.problem.domain import Axis, Domain, Grid
 from optuna_statfilter.problem.limits import check_limit
 from optuna_statfilter.problem.observations import Array, Observations, Output
 from optuna_statfilter.problem.outputs import to_outputs
-from optuna_statfilter.study.constraints import constraint_table
 from optuna_statfilter.study.pruning import estimate_pruned
+from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space
 
 _FARTHEST_OUTSIDE = 1.0  # in ranges; a trial further out says little and bends the trends
@@ -26,46 +25,47 @@ class Reading(NamedTuple):
     observations: Observations
     domain: Domain
     tried: Array  # (n', d) the points of all finished trials, modelled or not
-    unmeasured: list[str]  # constraints that some completed trial lacks
 
 
-def signs_of(directions: Sequence[StudyDirection]) -> Array:
-    return np.array([-1.0 if d == StudyDirection.MAXIMIZE else 1.0 for d in directions])
-
-
-def read(
-    trials: Sequence[FrozenTrial], directions: Sequence[StudyDirection], space: Space
-) -> Reading:
-    trials = [trial for trial in trials if trial.state.is_finished() and trial.params]
-    complete = np.array([trial.state == TrialState.COMPLETE for trial in trials], dtype=bool)
+def read(results: Results, space: Space, unmodelled: Collection[str] = ()) -> Reading:
+    """``unmodelled`` names rules that the caller can evaluate, and so needs no model of."""
+    rows = np.flatnonzero([bool(trial.params) for trial in results.finished])
+    trials, complete = [results.finished[row] for row in rows.tolist()], results.complete[rows]
     x, domain, current = _points(trials, complete, space)
+    outside = np.nan_to_num(np.abs(x - 0.5)).max(axis=1, initial=0) - 0.5
+    near = outside <= _FARTHEST_OUTSIDE
 
-    signs = signs_of(directions)
-    f = np.full((len(trials), len(signs)), np.nan)
-    if complete.any():
-        f[complete] = [trial.values for trial in trials if trial.state == TrialState.COMPLETE]
+    signs = results.signs
+    f = np.full((len(results.finished), len(signs)), np.nan)
+    f[results.complete] = results.f
+    f = f[rows]
     guesses = estimate_pruned(trials, signs[0])
     estimated = np.isfinite(guesses)
     f[estimated, 0] = guesses[estimated]
-    names, c = constraint_table(trials)
-    check_limit("constraints", len(names))
-
-    outside = np.nan_to_num(np.abs(x - 0.5)).max(axis=1, initial=0) - 0.5
-    near = outside <= _FARTHEST_OUTSIDE
-    objectives = [Output(f"objective {i}", sign) for i, sign in enumerate(signs)]
     failed = ~complete & ~estimated
-    y, outputs = to_outputs(f[near], c[near], failed[near], objectives, names)
+
+    table = results.table[rows]
+    modelled = np.array([name not in table.rules or name not in unmodelled for name in table.names])
+    check_limit("constraints", int(modelled.sum()))
+    c, constraints = np.empty((len(trials), int(modelled.sum()))), []
+    for column, j in zip(c.T, np.flatnonzero(modelled).tolist(), strict=True):
+        column[:], lower = table.signed(j)
+        constraints.append(Output(table.names[j], lower=lower))
+    allowed = ((table.c <= 0) | modelled.astype(bool)).all(axis=1)
+
+    objectives = [Output(f"objective {i}", sign) for i, sign in enumerate(signs)]
+    y, outputs = to_outputs(f[near], c[near], failed[near], objectives, constraints)
     observations = Observations(
         x[near],
         y,
         estimated[near],
-        (complete & current & (outside <= 1e-9))[near],
+        (table.feasible & ~failed)[near],
+        (complete & current & allowed & (outside <= 1e-9))[near],
         np.array([trial.number for trial in trials], dtype=int)[near],
         outputs,
         len(signs),
     )
-    gaps = np.isnan(c[complete]).any(axis=0)
-    return Reading(observations, domain, x, [n for n, gap in zip(names, gaps, strict=True) if gap])
+    return Reading(observations, domain, x)
 
 
 def _points(

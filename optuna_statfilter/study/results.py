@@ -7,54 +7,65 @@ from functools import cached_property
 
 import numpy as np
 from optuna import Study
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_statfilter.acquisition.filter import nondominated
-from optuna_statfilter.problem.outputs import typical_size
+from optuna_statfilter.problem.dominance import nondominated
+from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study.constraints import constraint_table
-from optuna_statfilter.study.reading import signs_of
-from optuna_statfilter.study.storage import all_trials
+from optuna_statfilter.study.known import Known
+from optuna_statfilter.study.storage import all_trials, rule_values, study_records
 
 
 class Results:
-    """A study's completed trials, one row each.
+    """A study as the sampler and every report see it.
 
     Attributes:
+        known: The cheap functions that the study's sampler holds, if any.
+        finished: The trials that ended in any state, with a row each in ``table``.
+        trials: The completed ones, with a row each in ``constraints`` and the arrays below.
         f: ``(n, k)`` objective values.
-        c: ``(n, m)`` values of the constraints that still bind; NaN where one was not measured.
-        feasible: ``(n,)`` whether every one of them was measured and met.
+        signs: ``(k,)`` -1 where an objective is maximised.
     """
 
-    def __init__(self, study: Study, trials: Sequence[FrozenTrial] | None = None) -> None:
-        self.study_name, self.directions = study.study_name, study.directions
-        self.signs = signs_of(self.directions)
-        k = len(self.signs)
-        numbered = ["objective"] if k == 1 else [f"objective {i}" for i in range(k)]
-        self.objective_names = study.metric_names or numbered
+    def __init__(
+        self, study: Study, trials: Sequence[FrozenTrial] | None = None, known: Known | None = None
+    ) -> None:
+        self._study, self.study_name = study, study.study_name
+        self.signs = np.where(np.array(study.directions) == StudyDirection.MAXIMIZE, -1.0, 1.0)
+        self.known = known or Known.of(study.sampler)
         self.all_trials = all_trials(study) if trials is None else trials
-        finished = [trial for trial in self.all_trials if trial.state.is_finished()]
-        self.constraint_names, c = constraint_table(finished)
-        rows = [i for i, trial in enumerate(finished) if trial.state == TrialState.COMPLETE]
-        self.trials = [finished[i] for i in rows]
+        self.finished = [trial for trial in self.all_trials if trial.state.is_finished()]
+        self.revisions, amendments = study_records(study)
+        rules = rule_values(self.finished, amendments) | self.known.evaluate(self.finished)
+        self.table = constraint_table(self.finished, rules, self.revisions)
+        self.complete = np.array([t.state == TrialState.COMPLETE for t in self.finished], bool)
+
+        self.trials = [self.finished[row] for row in np.flatnonzero(self.complete).tolist()]
         self.numbers = np.array([trial.number for trial in self.trials], dtype=int)
-        self.f = np.array([trial.values for trial in self.trials], dtype=float).reshape(-1, k)
-        self.c = c[rows]
-        self.feasible = (self.c <= 0).all(axis=1)
-        # As the sampler does, measure each constraint by its typical size before adding them up.
-        self.excess = np.maximum(self.c, 0) / [typical_size(column) for column in c.T]
-        self.h = self.excess.sum(axis=1)
+        self.f = np.array([t.values for t in self.trials], dtype=float).reshape(-1, len(self.signs))
+        self.constraints = self.table[self.complete]
+        self.constraint_names = self.table.names
+        self.feasible = self.constraints.feasible
 
     @cached_property
-    def front(self) -> list[FrozenTrial]:
-        """The feasible trials that no other beats: with one objective, the best alone."""
-        rows = np.flatnonzero(self.feasible)
-        return [self.trials[i] for i in rows[nondominated((self.f * self.signs)[rows])]]
+    def objective_names(self) -> list[str]:
+        k = len(self.signs)
+        numbered = ["objective"] if k == 1 else [f"objective {i}" for i in range(k)]
+        return self._study.metric_names or numbered
 
-    def nearest_miss(self) -> tuple[FrozenTrial, str] | None:
-        """With nothing feasible: the least violated trial, and the constraint most to blame."""
-        if self.feasible.any() or not self.trials:
-            return None
-        unmeasured = np.isnan(self.c)
-        row = np.lexsort((np.nansum(self.excess, axis=1), unmeasured.sum(axis=1)))[0]
-        blame = np.nan_to_num(self.excess[row], nan=5e-324)
-        return self.trials[row], self.constraint_names[blame.argmax()]
+    @cached_property
+    def h(self) -> Array:
+        """``(n,)`` total violations; NaN where a constraint was not measured."""
+        return self.table.violations[self.complete].sum(axis=1)
+
+    def front(self, among: Array) -> Array:
+        """The rows in the mask ``among`` that no other beats: with one objective, the best."""
+        rows = np.flatnonzero(among)
+        return rows[nondominated((self.f * self.signs)[rows])]
+
+    def nearest_miss(self) -> tuple[int, int]:
+        """The row of the least violated trial, and the column most to blame for it."""
+        violations = self.table.violations[self.complete]
+        row = np.lexsort((np.nansum(violations, axis=1), np.isnan(violations).sum(axis=1)))[0]
+        return int(row), int(np.nan_to_num(violations[row], nan=5e-324).argmax())

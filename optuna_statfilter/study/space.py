@@ -52,6 +52,22 @@ def _present(newest_first: list[BaseDistribution]) -> BaseDistribution:
     return type(newest)(low, high, log=newest.log, step=step)
 
 
+def value_at(distribution: BaseDistribution, share: float) -> Any:
+    """The value ``share`` of the way through the range."""
+    if distribution.single():
+        return _external(distribution, _axis(distribution).low)
+    return _external(distribution, Grid([_axis(distribution)]).to_values(np.array([share]))[0])
+
+
+def planned_params(trial: FrozenTrial, distributions: Distributions) -> dict[str, Any]:
+    """What the sampler suggested, including the parameters that the trial did not ask for."""
+    return {
+        name: _external(distributions[name], value)
+        for name, value in published(trial).get("values", {}).items()
+        if name in distributions and _axis(distributions[name]).high >= value
+    }
+
+
 class Space:
     """Named distributions as the axes of a `Grid`."""
 

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from textwrap import wrap
+
 import numpy as np
 from plotly.graph_objects import Figure, Scatter
 from plotly.subplots import make_subplots
 
-from optuna_statfilter.acquisition.filter import Filter, nondominated
+from optuna_statfilter.acquisition.filter import Filter
+from optuna_statfilter.problem.dominance import nondominated
 from optuna_statfilter.problem.observations import Array
-from optuna_statfilter.problem.outputs import typical_size
+from optuna_statfilter.problem.scaling import typical_size
+from optuna_statfilter.report.answer import Answer, noise_note
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.storage import published
 from optuna_statfilter.visualization.style import (
     ACCENT,
     FEASIBLE,
     INFEASIBLE,
+    UNMEASURED,
     dots,
     finish,
     notice,
@@ -25,26 +30,27 @@ from optuna_statfilter.visualization.style import (
 
 _MOST_CONSTRAINTS = 12
 _MOST_NAMED = 8
+_LINE = 70  # characters
 
 
-def headline_figure(results: Results) -> Figure:
-    if len(results.directions) > 1 and results.front:
-        named = ", ".join(str(trial.number) for trial in results.front[:_MOST_NAMED])
-        more = ", ..." * (len(results.front) > _MOST_NAMED)
-        message = f"{len(results.front)} trials on the feasible front: {named}{more}"
-    elif results.front:
-        best = results.front[0]
+def headline_figure(answer: Answer) -> Figure:
+    results, best = answer.results, answer.best
+    if not best:
+        lines = wrap(f"None yet. {answer.obstacle()}", _LINE)
+        return notice("Best feasible trial", "<br>".join(map(text, lines)))
+    if len(results.signs) > 1:
+        named = ", ".join(str(trial.number) for trial in best[:_MOST_NAMED])
+        more = ", ..." * (len(best) > _MOST_NAMED)
+        lines = [f"{len(best)} trials on the feasible front: {named}{more}"]
+    else:
         params = [
             f"{text(name)} = {f'{value:.4g}' if isinstance(value, float) else text(value)}"
-            for name, value in list(best.params.items())[:_MOST_NAMED]
-        ] + ["..."] * (len(best.params) > _MOST_NAMED)
-        rows = [", ".join(params[i : i + 3]) for i in range(0, len(params), 3)]
-        message = "<br>".join([f"<b>Trial {best.number}: {best.values[0]:.6g}</b>", *rows])
-    elif miss := results.nearest_miss():
-        message = f"None yet. Trial {miss[0].number} is nearest, blocked by {text(miss[1])}."
-    else:
-        message = "None yet."
-    return notice("Best feasible trial", message)
+            for name, value in list(best[0].params.items())[:_MOST_NAMED]
+        ] + ["..."] * (len(best[0].params) > _MOST_NAMED)
+        lines = [f"<b>Trial {best[0].number}: {best[0].values[0]:.6g}</b>"]
+        lines += [", ".join(params[i : i + 3]) for i in range(0, len(params), 3)]
+    note = wrap(noise_note(answer.noisy, answer.least_probability()), _LINE)
+    return notice("Best feasible trial", "<br>".join([*lines, *map(text, note)]))
 
 
 def filter_figure(results: Results, objective: int = 0, most: int | None = None) -> Figure:
@@ -139,26 +145,32 @@ def constraints_figure(results: Results, objective: int = 0) -> Figure:
     name = objective_name(results, objective)
     if not results.constraint_names:
         return notice("Constraints", "No trial has set a constraint.")
-    most_violated = np.argsort(-(results.c > 0).sum(axis=0), kind="stable")
+    table = results.constraints
+    most_violated = np.argsort(-(table.c > 0).sum(axis=0), kind="stable")
     shown = np.sort(most_violated[:_MOST_CONSTRAINTS])
     figure = make_subplots(
         len(shown), 2, horizontal_spacing=0.14, vertical_spacing=0.3 / len(shown)
     )
     for row, j in enumerate(shown.tolist(), start=1):
-        margin = -results.c[:, j], f"margin of {text(results.constraint_names[j])}"
+        margin = -table.c[:, j], f"margin of {text(table.names[j])}"
+        limits = {0.0}
+        pairs = set(zip(table.at_most[:, j], table.at_least[:, j], strict=True))
+        if table.declared[:, j].all() and len(pairs) == 1:
+            margin, limits = (table.values[:, j], text(table.names[j])), set(pairs.pop())
         panels = ((results.numbers, "trial"), margin), (margin, (results.f[:, objective], name))
         for col, ((x, x_title), (y, y_title)) in enumerate(panels, start=1):
             for trace in _by_feasibility(results, x, y, showlegend=row == col == 1):
                 figure.add_trace(trace, row, col)
-            figure.update_xaxes(
-                title=x_title, zerolinecolor=ACCENT, zeroline=col == 2, row=row, col=col
-            )
-            figure.update_yaxes(
-                title=y_title, zerolinecolor=ACCENT, zeroline=col == 1, row=row, col=col
-            )
+            figure.update_xaxes(title=x_title, zeroline=False, row=row, col=col)
+            figure.update_yaxes(title=y_title, zeroline=False, row=row, col=col)
+        for limit in filter(np.isfinite, limits):
+            figure.add_hline(limit, row, 1, line={"color": ACCENT, "width": 1})
+            figure.add_vline(limit, row, 2, line={"color": ACCENT, "width": 1})
     some = f", the {len(shown)} most often violated" * (len(shown) < len(most_violated))
     return finish(
-        figure, f"Constraints (met where the margin is at least 0){some}", 180 + 240 * len(shown)
+        figure,
+        f"Constraints and their limits (a margin is met from 0 up){some}",
+        180 + 240 * len(shown),
     )
 
 
@@ -166,7 +178,10 @@ def _by_feasibility(
     results: Results, x: Array, y: Array, most: int | None = None, showlegend: bool = True
 ) -> list[Scatter]:
     recent = np.arange(len(x)) >= len(x) - (most or len(x))
-    groups = (~results.feasible, "infeasible", INFEASIBLE), (results.feasible, "feasible", FEASIBLE)
+    violated = (results.constraints.c > 0).any(axis=1)
+    groups = [(violated, "infeasible", INFEASIBLE), (results.feasible, "feasible", FEASIBLE)]
+    if (unmeasured := ~violated & ~results.feasible).any():
+        groups.append((unmeasured, "not measured", UNMEASURED))
     return [
         dots(
             x[rows & recent],

@@ -11,7 +11,7 @@ from plotly.graph_objects import Figure, Scatter
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study.results import Results
 
-FEASIBLE, INFEASIBLE, ACCENT = "#1f77b4", "#a9b1ba", "#d95f02"
+FEASIBLE, INFEASIBLE, UNMEASURED, ACCENT = "#1f77b4", "#a9b1ba", "#c9a0dc", "#d95f02"
 
 
 def text(name: object) -> str:
@@ -25,8 +25,8 @@ def numbers(values: Array) -> list[float | None]:
 
 
 def objective_name(results: Results, objective: int) -> str:
-    if objective not in range(len(results.directions)):
-        raise ValueError(f"objective must be one of {list(range(len(results.directions)))}.")
+    if objective not in range(len(results.signs)):
+        raise ValueError(f"objective must be one of {list(range(len(results.signs)))}.")
     return text(results.objective_names[objective])
 
 
