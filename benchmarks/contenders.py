@@ -1,26 +1,21 @@
-"""The Optuna samplers under comparison, and ablations of ours, which are not options for users."""
+"""The Optuna samplers under comparison."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from functools import partialmethod
-from unittest import mock
+from contextlib import contextmanager
 
 import numpy as np
 import optuna
-import torch
 
+import ablations
 import score
 from optuna_statfilter import StatFilterSampler
-from optuna_statfilter.strategies.state import State
 from problems import Problem
+from runs import OURS
 
-OURS = "statfilter"
 LABELS = {
     OURS: "StatFilterSampler",
-    "statfilter-published": "ours, published",
-    "statfilter-particles": "ours, with particles",
     "statfilter-uncoupled": "ours, without correlation",
     "gp": "GPSampler",
     "gp-deterministic": "GPSampler, deterministic",
@@ -30,18 +25,8 @@ LABELS = {
 
 @contextmanager
 def sampler_named(name: str, seed: int) -> Iterator[optuna.samplers.BaseSampler]:
-    change = nullcontext()
-    if name == "statfilter-particles":
-        change = mock.patch.object(
-            State, "surrogate", partialmethod(State.surrogate, particles=True)
-        )
-    elif name == "statfilter-uncoupled":
-        change = mock.patch(
-            "optuna_statfilter.models.multitask.estimate_correlation",
-            lambda _, observed: torch.eye(len(observed), dtype=torch.float64),
-        )
     strategy = "published" if name == "statfilter-published" else "adaptive"
-    with change:
+    with ablations.changed(name.removeprefix(f"{OURS}-")):
         if name.startswith(OURS):
             yield StatFilterSampler(seed=seed, strategy=strategy)
         else:
@@ -55,18 +40,28 @@ def regret(trials: list[optuna.trial.FrozenTrial], problem: Problem) -> np.ndarr
     return np.maximum(relative, score.REGRET_FLOOR)
 
 
-def optimise(problem: Problem, sampler: str, seed: int, pending: int = 1) -> optuna.Study:
+def optimise(
+    problem: Problem, sampler: str, seed: int, pending: int = 1, budget: int | None = None
+) -> optuna.Study:
     """With `pending` trials at a time, of which the oldest finishes first.
 
-    No sampler here reads the constraints of a trial that is still running.
+    No sampler here reads the constraints of a trial that is still running. Unless a `budget` is
+    given, a study ends once it is solved, since its curve can fall no further.
     """
     with sampler_named(sampler, seed) as chosen:
         study, running = optuna.create_study(sampler=chosen), []
-        for _ in range(problem.budget):
+        for _ in range(budget or problem.budget):
             trial = study.ask()
             running.append((trial, problem.objective(trial)))
             if len(running) == pending:
-                study.tell(*running.pop(0))
+                told = study.tell(*running.pop(0))
+                if not budget and regret([told], problem)[0] == score.REGRET_FLOOR:
+                    break
         for trial, value in running:
             study.tell(trial, value)
     return study
+
+
+def regret_curve(problem: Problem, sampler: str, seed: int, pending: int = 1) -> np.ndarray:
+    found = regret(optimise(problem, sampler, seed, pending).trials, problem)
+    return np.pad(found, (0, problem.budget - len(found)), mode="edge")

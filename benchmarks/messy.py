@@ -7,9 +7,10 @@ import optuna
 
 import runs
 import score
-from contenders import LABELS, OURS, optimise, regret, sampler_named
+from contenders import LABELS, OURS, regret_curve, sampler_named
+from hard import with_equalities
 from optuna_statfilter import recommend
-from problems import SUITE, Problem, box_problem
+from problems import SUITE, Problem
 
 BASES = ["g24", "g4"]
 KINDS = [
@@ -80,23 +81,14 @@ def spoiled(name: str, sampler: str, seed: int) -> list[float]:
 
 
 def equality(name: str, sampler: str, seed: int) -> np.ndarray:
-    from pymoo.problems import get_problem
-
-    source = get_problem(name)
-
-    def evaluate(x: np.ndarray) -> tuple[float, list[float]]:
-        f, g, h = source.evaluate(x, return_values_of=["F", "G", "H"])
-        return f[0], [*g, *(h - 1e-4), *(-h - 1e-4)]
-
-    problem = box_problem(source.xl, source.xu, evaluate, float(source.pareto_front()[0, 0]), 100)
-    return regret(optimise(problem, sampler, seed).trials, problem)
+    return regret_curve(with_equalities(name, 100), sampler, seed)
 
 
 def conditional(name: str, sampler: str, seed: int) -> np.ndarray:
     from model_selection import objective
 
     problem = Problem(objective, 0.0, 50)
-    return regret(optimise(problem, sampler, seed).trials, problem)
+    return regret_curve(problem, sampler, seed)
 
 
 def spoiled_cell(results: runs.Results, name: str, sampler: str) -> str:
@@ -133,9 +125,7 @@ def section() -> str:
     with_it, without = (
         np.array([runs.by_seed(results, n, s)[:, 0] for n in names]) for s in SAMPLERS[:2]
     )
-    ratios = np.log(np.minimum(with_it, 1) / np.minimum(without, 1))
-    error = 2 * ratios.std() / np.sqrt(ratios.size)
-    low, middle, high = np.exp(ratios.mean() + np.array([-error, 0, error]))
+    ratio = runs.ratio(np.minimum(with_it, 1), np.minimum(without, 1))
     return f"""## Messy studies
 
 The true regret of the answer: `recommend(study)` for us and `study.best_trial` for the others.
@@ -145,6 +135,6 @@ no answer, or that it was not truly feasible.
 
 {runs.table(["Study", *(LABELS[name] for name in SAMPLERS)], rows)}
 
-**What does the correlation between outputs buy?** Over the {ratios.size} pairs of runs in the
-first two columns, regret with it is {middle:.2f} times regret without it (95% interval {low:.2f}
-to {high:.2f}). Below 1 is a gain; an interval that holds 1 shows no measurable effect."""
+**What does the correlation between outputs buy?** Over the {with_it.size} pairs of runs in the
+first two columns, regret with it is {ratio} times regret without it.
+Below 1 is a gain; an interval that holds 1 shows no measurable effect."""

@@ -39,7 +39,7 @@ def noisy_answers(name: str, sampler: str, seed: int) -> list[float]:
         trial.set_constraint("c", 0.8 - x - y + rng.normal(0, 0.1))
         return (x - 0.3) ** 2 + (y - 0.3) ** 2 + rng.normal(0, 0.1) * (seed % 2)
 
-    study = optimise(Problem(objective, 0.02, 40), sampler, seed)
+    study = optimise(Problem(objective, 0.02, 40), sampler, seed, budget=40)
     ours, stock = (
         np.array(list(t.params.values())) for t in (recommend(study).trial, study.best_trial)
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 import runs
 import score
-from contenders import OURS, optimise, regret
+from contenders import OURS, regret_curve
 from problems import SUITE
 from savings import curve
 
@@ -23,7 +23,7 @@ def parallel_curve(name: str, sampler: str, seed: int) -> np.ndarray:
     problem, pending = SUITE[name.split("/")[0]](), int(name.split("/")[1])
     budget = 320 if pending == 64 else problem.budget * 3 // (2 if sampler == OURS else 3)
     problem = replace(problem, budget=budget)
-    return regret(optimise(problem, sampler, seed, pending).trials, problem)
+    return regret_curve(problem, sampler, seed, pending)
 
 
 def trials_to(found: np.ndarray, level: float) -> int:

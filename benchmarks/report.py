@@ -12,10 +12,11 @@ import runs  # noqa: E402
 
 SECTIONS = [
     "savings",
+    "parts",
     "timing",
     "rivals",
     "literature",
-    "variants",
+    "modelling",
     "messy",
     "parallel",
     "fronts",
@@ -25,21 +26,37 @@ SECTIONS = [
 INTRODUCTION = """# Benchmarks
 
 `./run benchmarks` writes this page from `benchmarks/results/`, and runs whatever is missing there.
-`./run benchmarks --rerun statfilter` measures this package afresh, in under an hour, and `--rerun
-all` the rivals too, in about two. Pump-and-treat needs `mf6` on the PATH. The stored results are
-from two cores of an AMD EPYC, with Python 3.11, Optuna 5.1.0, BoTorch 0.18.1, Ax 1.3.1 and torch
-2.13.0 for the CPU."""
+`--refresh` also measures again whatever an earlier release measured, `--rerun statfilter` all of
+this package's results, and `--rerun all` the rivals' too; each takes some hours. Pump-and-treat
+needs `mf6` on the PATH. The results are from two cores, with Python 3.11, Optuna 5.1.0, BoTorch
+0.18.1, Ax 1.3.1 and torch 2.13.0 for the CPU: an Intel Xeon at 2.8 GHz, or for those marked 0.1.0
+an AMD EPYC that is nearly three times as fast."""
+
+
+def section(name: str) -> str:
+    runs.outdated.clear()
+    notes = [importlib.import_module(name).section()]
+    for version, problems in runs.outdated.items():
+        notes.append(
+            f"*Last measured with {version}: {'; '.join(sorted(problems))}.*".replace("|", ", ")
+        )
+    return "\n\n".join(notes)
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rerun", choices=["statfilter", "all"], help="results to discard first")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, help="print these instead")
+    parser.add_argument("--refresh", action="store_true", help="replace older releases' results")
     options = parser.parse_args()
+    runs.refresh = options.refresh
     if options.rerun and options.only:
         parser.error("--rerun discards every section's results, so it cannot go with --only")
     for file in runs.RESULTS.glob("*.jsonl") if options.rerun else []:
         runs.forget(file.stem, "" if options.rerun == "all" else options.rerun)
-    sections = [importlib.import_module(name).section() for name in options.only or SECTIONS]
+    sections = [section(name) for name in options.only or SECTIONS]
+    for file in runs.RESULTS.glob("*.jsonl"):
+        runs.forget(file.stem)
     if options.only:
         print(*sections, sep="\n\n")
     else:

@@ -162,8 +162,9 @@ def section() -> str:
     return f"""## Other optimisers
 
 Final regret, as the median of three seeds (five for Optuna's samplers), with our saving over that
-optimiser in brackets. All run with their defaults. COBYQA restarts at a random point when it
-converges, and its slightly infeasible iterates count as infeasible like any others. The barrier
+optimiser in brackets. All but COBYQA run with their defaults. It gets the unit cube and a first
+radius of 0.25, restarts at a random point when it converges, and its slightly infeasible iterates
+count as infeasible like any others. The barrier
 method is our implementation of the same authors' *Bayesian Optimization via Barrier Functions*
 (2021), on BoTorch's GPs with 1,000 LHD candidates.
 

@@ -11,8 +11,9 @@ import numpy as np
 
 import runs
 import score
-from contenders import LABELS, OURS, optimise, regret
-from problems import SUITE, Problem
+from contenders import LABELS, OURS, regret_curve
+from hard import REPORTED
+from problems import SUITE, Problem, from_coco
 from wide import DEVELOPMENT, UNSEEN
 
 SEEDS = range(5)
@@ -25,7 +26,7 @@ def pump_and_treat() -> Problem:
 
 
 PUMP = {"pump-and-treat": pump_and_treat}
-PROBLEMS = SUITE | DEVELOPMENT | UNSEEN | PUMP
+PROBLEMS = SUITE | DEVELOPMENT | UNSEEN | PUMP | REPORTED
 
 
 def curve(problem: str, sampler: str, seed: int) -> np.ndarray:
@@ -33,7 +34,7 @@ def curve(problem: str, sampler: str, seed: int) -> np.ndarray:
     name, _, budget = problem.partition("@")
     built = PROBLEMS[name]()
     built = replace(built, budget=int(budget or built.budget))
-    return regret(optimise(built, sampler, seed).trials, built)
+    return regret_curve(built, sampler, seed)
 
 
 def peers(problem: str) -> dict[str, np.ndarray]:
@@ -56,6 +57,27 @@ def savings(problems: list[str], sampler: str = OURS, seeds: range = SEEDS) -> d
     return {
         name: score.saving(runs.median(results, name, sampler), rival(name)) for name in problems
     }
+
+
+def interval(pairs: list[list[np.ndarray]]) -> str:
+    """90% of the mean saving, over resampled seeds; each pair is our curves and the rival's."""
+    rng = np.random.default_rng(0)
+
+    def resampled(curves: np.ndarray) -> np.ndarray:
+        return np.median(rng.choice(curves, len(curves)), axis=0)
+
+    means = [
+        geometric_mean(score.saving(*map(resampled, pair)) for pair in pairs) for _ in range(300)
+    ]
+    return "{:.2f} to {:.2f}".format(*np.quantile(means, [0.05, 0.95]))
+
+
+def set_row(title: str, problems: list[str], goal: float | None = None) -> list[object]:
+    found, results = savings(problems), runs.run("wide", curve, problems, [OURS], SEEDS)
+    pairs = [[runs.by_seed(results, name, OURS), rival(name)[None]] for name in problems]
+    losses = ", ".join(f"{name} {value:.2f}" for name, value in found.items() if value < 1)
+    mean = f"**{geometric_mean(found.values()):.2f}**"
+    return [title, len(found), mean, interval(pairs), goal or "", losses or "none"]
 
 
 def draw(problems: list[str], file: str) -> None:
@@ -103,24 +125,15 @@ def suite_section(title: str, problems: list[str], file: str) -> str:
 
 def section() -> str:
     tuning = [name for name in PROBLEMS if name.startswith("tune-")]
-    groups = [
-        ("Yardstick", savings(list(SUITE)), 2.5),
-        ("Yardstick, seeds 5 to 9", savings(list(SUITE), seeds=range(5, 10)), 2.5),
-        ("Wide suite, development half", savings(list(DEVELOPMENT)), None),
-        ("Wide suite, unseen half", savings(list(UNSEEN)), 2.0),
-        ("Tuning jobs from all three", savings(tuning), 1.5),
-        ("Pump-and-treat", savings(list(PUMP)), 2.0),
-    ]
+    familiar = [name for name, build in UNSEEN.items() if build.func is from_coco]
     rows = [
-        [
-            title,
-            len(found),
-            f"**{geometric_mean(found.values()):.2f}**",
-            goal or "",
-            ", ".join(f"{name} {value:.2f}" for name, value in found.items() if value < 1)
-            or "none",
-        ]
-        for title, found, goal in groups
+        set_row("Yardstick", list(SUITE), 2.5),
+        set_row("Wide suite, development half", list(DEVELOPMENT)),
+        set_row("Wide suite, unseen half", list(UNSEEN), 2.0),
+        set_row("... from the development half's families", familiar),
+        set_row("... from other families", [name for name in UNSEEN if name not in familiar]),
+        set_row("Tuning jobs from all three", tuning, 1.5),
+        set_row("Pump-and-treat", list(PUMP), 2.0),
     ]
     pump = runs.run("wide", curve, PUMP, [OURS, *score.RIVALS], SEEDS)
     pumped = ", ".join(
@@ -135,9 +148,13 @@ reached ours. The rival is, at every trial, the best median of `GPSampler`,
 development half's rival has three seeds), and a set's saving is the geometric mean. Regret is
 relative to the optimum, and 1e-6 counts as solved; where the optimum is zero or unknown, it is the
 objective itself. Designs were chosen on the yardstick, the development half and pump-and-treat,
-with other seeds. On rugged problems five seeds are noisy.
+with other seeds. The intervals come from resampling our seeds; they leave out the rival's own luck.
 
-{runs.table(["Set", "Problems", "Saving", "Goal", "Where we lose"], rows)}
+Two things flatter us. Nine of the 20 "unseen" problems are the development half's COCO families at
+other sizes, so the table also gives the two groups apart. And every sampler has its defaults, which
+give Optuna's 10 start-up trials and ours 5.
+
+{runs.table(["Set", "Problems", "Saving", "90% interval", "Goal", "Where we lose"], rows)}
 
 The median total pumping after 60 simulations, in m³/day: {pumped}.
 

@@ -2,6 +2,7 @@
 
 from optuna_statfilter.acquisition.acceptance import AcceptanceProbability
 from optuna_statfilter.acquisition.filter import Filter
+from optuna_statfilter.report.prediction import predict
 from optuna_statfilter.report.recommendation import Recommendation, recommend
 from optuna_statfilter.report.stopping import FilterStopper
 from optuna_statfilter.report.summary import Summary, summarize
@@ -16,6 +17,7 @@ __all__ = [
     "StatFilterSampler",
     "Summary",
     "constrain",
+    "predict",
     "recommend",
     "revise_constraint",
     "summarize",

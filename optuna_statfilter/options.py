@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
@@ -34,6 +34,7 @@ _OPTIONAL: dict[str, tuple[Callable[[Any], bool], str]] = {
     "search_space": (_dict_of(_is_distribution), "a dict from names to Optuna distributions"),
     "known_constraints": (_dict_of(callable), "a dict from names to functions of the parameters"),
     "known_objective": (callable, "a function of the parameters"),
+    "model": (callable, "a function from x and y to a fitted BoTorch model"),
     "constraints_func": (callable, "a function from a trial to a sequence of numbers"),
 }
 
@@ -45,10 +46,3 @@ def check_options(strategy: Any, **optional: Any) -> None:
         accepts, allowed = _OPTIONAL[name]
         if value is not None and not accepts(value):
             raise ValueError(f"{name} must be None or {allowed}, not {value!r}.")
-
-
-def check_stopper_options(tolerance: Any, patience: Any) -> None:
-    if not (isinstance(tolerance, Real) and 0 < float(tolerance) < 1):
-        raise ValueError(f"tolerance must be between 0 and 1, such as 0.01, not {tolerance!r}.")
-    if patience is not None and not _whole_number(1)(patience):
-        raise ValueError(f"patience must be None or an integer of at least 1, not {patience!r}.")

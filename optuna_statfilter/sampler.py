@@ -4,40 +4,44 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, Literal
 
 import numpy as np
 import optuna
 import torch
+from botorch.exceptions import ModelFittingError
+from linear_operator.utils.errors import NotPSDError
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
+from optuna_statfilter.models.adapter import ModelFactory
 from optuna_statfilter.optim.filling import fill
 from optuna_statfilter.optim.repair import ImpossibleRulesError, allowed_points
 from optuna_statfilter.options import check_options
 from optuna_statfilter.problem.design import keyed_rng, startup_coordinate
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.limits import check_objectives
-from optuna_statfilter.problem.observations import Array, Suggestion
+from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.runtime import isolated
-from optuna_statfilter.strategies.iteration import STRATEGIES, Strategy, suggest
-from optuna_statfilter.strategies.state import State
+from optuna_statfilter.strategies.constants import STARTUP_TRIALS
+from optuna_statfilter.strategies.iteration import suggest
+from optuna_statfilter.strategies.state import Cache, Progress, State, Suggestion
 from optuna_statfilter.study.advice import unreported
+from optuna_statfilter.study.constants import ATTEMPTS
 from optuna_statfilter.study.declaring import ConstraintsFunc, apply_constraints_func, record_rules
+from optuna_statfilter.study.identity import PerStudy
 from optuna_statfilter.study.known import Known, Objective, Rule
 from optuna_statfilter.study.reading import read
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.running import collides, running_points
 from optuna_statfilter.study.space import Space, infer_distributions
-from optuna_statfilter.study.storage import all_trials, publish, published
+from optuna_statfilter.study.storage import all_trials, latest_progress, publish, published
 
 _logger = optuna.logging.get_logger(f"optuna.{__name__}")
-_DESIGN_SIZE = 5
-_ATTEMPTS = 8
-_STUDIES_REMEMBERED = 8
+_NUMERICAL_ERRORS = torch.linalg.LinAlgError, np.linalg.LinAlgError, ModelFittingError, NotPSDError
 
 
 class StatFilterSampler(BaseSampler):
@@ -55,6 +59,8 @@ class StatFilterSampler(BaseSampler):
             number that is ``<= 0`` where the rule is met. No suggestion breaks them.
         known_objective: A cheap function of the parameters that equals the objective.
         constraints_func: As for Optuna's samplers: from a finished trial to its constraint values.
+        model: Replaces the built-in GP. Given points ``x (n, d)`` in the unit cube and outputs
+            ``y (n, M)`` with the objectives first, it returns a fitted BoTorch model.
     """
 
     def __init__(
@@ -67,6 +73,7 @@ class StatFilterSampler(BaseSampler):
         known_constraints: Mapping[str, Rule] | None = None,
         known_objective: Objective | None = None,
         constraints_func: ConstraintsFunc | None = None,
+        model: ModelFactory | None = None,
     ) -> None:
         check_options(
             strategy,
@@ -76,14 +83,18 @@ class StatFilterSampler(BaseSampler):
             known_constraints=known_constraints,
             known_objective=known_objective,
             constraints_func=constraints_func,
+            model=model,
         )
         self._seed = None if seed is None else int(seed)
         self._entropy = secrets.randbits(128) if seed is None else int(seed)
-        self._n_startup_trials = int(_DESIGN_SIZE if n_startup_trials is None else n_startup_trials)
+        self._n_startup_trials = int(
+            STARTUP_TRIALS if n_startup_trials is None else n_startup_trials
+        )
         self._strategy = strategy
         self.known = Known(dict(known_constraints or {}), known_objective, dict(search_space or {}))
         self._constraints_func = constraints_func
-        self._memories: dict[str, Strategy] = {}
+        self._model = model
+        self.caches = PerStudy(Cache)
         self._said: set[object] = set()
         if (space := Space(self.known.search_space)).names:
             domain = Domain(space.grid, np.full(len(space.names), np.nan))
@@ -105,20 +116,23 @@ class StatFilterSampler(BaseSampler):
             return {}
         with isolated():
             trials = all_trials(study)
-            for attempt in range(_ATTEMPTS):
-                values, acceptance = self._suggest(study, trials, trial, space, attempt)
+            for attempt in range(ATTEMPTS):
+                values, suggestion = self._suggest(study, trials, trial, space, attempt)
                 # Workers that started from the same trials reach the same point. Looking both
                 # before and after publishing makes at least one of them, and rarely both, give way.
                 seen = trials
                 others = any(
                     t.state == TrialState.RUNNING and t.number != trial.number for t in seen
                 )
-                if others and attempt < _ATTEMPTS - 1:
+                if others and attempt < ATTEMPTS - 1:
                     trials = all_trials(study)
                     if collides(values, seen, trials, trial, space):
                         continue
                 named = dict(zip(space.names, values.tolist(), strict=True))
-                publish(study, trial, values=named, acceptance=acceptance)
+                progress = suggestion.progress and asdict(suggestion.progress)
+                publish(
+                    study, trial, values=named, acceptance=suggestion.acceptance, progress=progress
+                )
                 trials = all_trials(study)
                 if not collides(values, seen, trials, trial, space):
                     break
@@ -158,7 +172,7 @@ class StatFilterSampler(BaseSampler):
         trial: FrozenTrial,
         space: Space,
         attempt: int,
-    ) -> tuple[Array, float | None]:
+    ) -> tuple[Array, Suggestion]:
         results = Results(study, trials, self.known)
         self._warn_of_gaps(results)
         observations, domain, tried = read(results, space, self.known.rules)
@@ -172,14 +186,18 @@ class StatFilterSampler(BaseSampler):
             design = np.append(design, domain.fixed[len(design) :])
             suggestion = Suggestion(fill(domain, tried, rng, preferred=design))
         else:
-            state = State(observations, domain, tried, pending[alive], rng)
+            progress = Progress.of(latest_progress(trials))
+            cache = self.caches.take(study.study_name, trials, trial.number)
+            state = State(
+                observations, domain, tried, pending[alive], rng, progress, cache, self._model
+            )
             try:
-                suggestion = suggest(state, self._memory(study.study_name))
-            except (torch.linalg.LinAlgError, np.linalg.LinAlgError) as error:
+                suggestion = suggest(state, self._strategy)
+            except _NUMERICAL_ERRORS as error:
                 _logger.warning(f"Trial {trial.number} explores, as the model failed: {error}")
-                del self._memories[study.study_name]
+                self.caches.forget(cache)
                 suggestion = Suggestion(fill(domain, tried, rng))
-        return domain.grid.to_values(suggestion.point)[: len(space.names)], suggestion.acceptance
+        return domain.grid.to_values(suggestion.point)[: len(space.names)], suggestion
 
     def _offer(
         self, domain: Domain, trial: FrozenTrial, space: Space, rng: np.random.Generator
@@ -207,14 +225,13 @@ class StatFilterSampler(BaseSampler):
         key: object = self._seed
         if key is None:
             key = study.study_name, str(all_trials(study)[0].datetime_start)
-        size = self._n_startup_trials or _DESIGN_SIZE
-        return np.array([startup_coordinate(key, name, trial.number, size) for name in names])
-
-    def _memory(self, study_name: str) -> Strategy:
-        self._memories[study_name] = self._memories.pop(study_name, STRATEGIES[self._strategy]())
-        if len(self._memories) > _STUDIES_REMEMBERED:
-            del self._memories[next(iter(self._memories))]
-        return self._memories[study_name]
+        size = self._n_startup_trials or STARTUP_TRIALS
+        return np.array(
+            [
+                startup_coordinate(key, name, trial.number, size, self._strategy == "adaptive")
+                for name in names
+            ]
+        )
 
     def _warn_of_gaps(self, results: Results) -> None:
         if not np.isnan(results.constraints.c).any():

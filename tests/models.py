@@ -1,12 +1,18 @@
 """Small surrogates on made-up data."""
 
+from unittest import mock
+
 import numpy as np
 from scipy import stats
 
-from optuna_statfilter.models.hyperparameters import prior, starting_point
+from optuna_statfilter.models import constants
+from optuna_statfilter.models.hyperparameters import Hyperparameters
 from optuna_statfilter.models.kernel import Layout
-from optuna_statfilter.models.learner import Learner, prepared
+from optuna_statfilter.models.learner import Learner
+from optuna_statfilter.models.likelihood import MarginalLikelihood
 from optuna_statfilter.models.multitask import MultitaskGP
+from optuna_statfilter.models.priors import flat_belief, starting_point
+from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.observations import Observations, Output
 
 
@@ -24,15 +30,19 @@ def layout(observations):
 
 
 def data(observations):
-    return prepared(observations, layout(observations))
+    return TrainingData.of(observations, layout(observations))
+
+
+def likelihood_at(theta, observations):
+    return MarginalLikelihood(Hyperparameters(layout(observations), theta), data(observations))
 
 
 def fitted(observations):
-    return Learner().point_estimate(observations, layout(observations))
+    return Learner().point_estimate(observations, layout(observations), len(observations))
 
 
 def prior_draws(d, count, rng):
-    belief = prior(d)
+    belief = flat_belief(d)
     shape = stats.t(belief.freedom, belief.centre, belief.scale)
     return shape.ppf(
         rng.uniform(shape.cdf(belief.low), shape.cdf(belief.high), (count, len(belief.low)))
@@ -49,4 +59,6 @@ def uncertain(k=1, n=9):
     )
     theta = starting_point(2, 0) + np.abs(rng.normal(0, 0.5, (1, 4, 14)))
     theta[..., 0] -= 2
-    return observations, theta, MultitaskGP(observations, layout(observations), theta)
+    # Nine trials are too few to prove the correlations.
+    with mock.patch.object(constants, "COUPLING_EVIDENCE", -np.inf):
+        return observations, theta, MultitaskGP(observations, layout(observations), theta)

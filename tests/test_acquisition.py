@@ -8,7 +8,7 @@ from botorch.optim import optimize_acqf
 from models import uncertain
 from optuna_statfilter import AcceptanceProbability, Filter
 from optuna_statfilter.acquisition.filter import violation
-from optuna_statfilter.acquisition.margin import AdaptiveAcceptance
+from optuna_statfilter.acquisition.margin import AdaptiveMargin, best_margin
 
 X = torch.tensor(np.random.default_rng(1).random((12, 1, 2)))
 
@@ -19,10 +19,15 @@ def staircase(k=1, h_max=np.inf):
     return Filter(h, f[:, :k], beta=0.9, gamma=0.2, h_max=h_max)
 
 
-def monte_carlo(model, entries, unwarp=lambda y: y, lower=-np.inf):
+def monte_carlo(model, entries, lower=-np.inf):
     torch.manual_seed(0)
     k = entries.f.shape[1]
-    y = unwarp(model.posterior(X).distribution.rsample(torch.Size([40_000]))[:, :, 0].detach())
+    posterior = model.posterior(X)
+    y = (
+        getattr(posterior, "distribution", posterior)
+        .rsample(torch.Size([40_000]))[:, :, 0]
+        .detach()
+    )
     return entries.accepts(violation(y[..., k:], lower), y[..., :k]).double().mean(dim=0)
 
 
@@ -36,7 +41,7 @@ def stock_data():
 def test_agrees_with_monte_carlo_through_the_filter(k, h_max):
     model, entries = uncertain(k)[2], staircase(k, h_max)
     assert model.correlation[0, 1] < -0.5 < 0.5 < model.correlation[0, 2]
-    expected = monte_carlo(model, entries, model.warp.inverse)
+    expected = monte_carlo(model, entries)
     assert ((expected > 0.02) & (expected < 0.98)).sum() >= 4
     found = AcceptanceProbability(model, entries, draws=1024)(X).exp()
     torch.testing.assert_close(found, expected, atol=0.012, rtol=0)
@@ -45,7 +50,7 @@ def test_agrees_with_monte_carlo_through_the_filter(k, h_max):
 def test_agrees_with_monte_carlo_in_a_band():
     model, entries = uncertain()[2], staircase(h_max=0.3)
     model.lower[1] = -0.2
-    expected = monte_carlo(model, entries, model.warp.inverse, model.lower[1:])
+    expected = monte_carlo(model, entries, model.lower[1:])
     found = AcceptanceProbability(model, entries, draws=1024)(X).exp()
     torch.testing.assert_close(found, expected, atol=0.012, rtol=0)
 
@@ -101,11 +106,77 @@ def test_hopeless_points_are_still_ranked():
     assert values.isfinite().all() and values.max() < -100 and len(values.unique()) == len(X)
 
 
-@pytest.mark.parametrize("k", [1, 2])
-@pytest.mark.parametrize("bold", [False, True])
-def test_the_adaptive_envelope_demands_only_what_the_filter_accepts(k, bold):
-    model, entries = uncertain(k)[2], staircase(k)
-    acquisition = AdaptiveAcceptance(model, entries, torch.ones(k).double(), bold)
-    region = acquisition.demand(model.predict(X[:, 0]))[0]
-    h = 0.999 * region.h_max[..., 0] if bold else torch.zeros(1, len(X))
-    assert Filter(entries.h, entries.f, 0.9, 1e-12).accepts(h, region.high[:, :, 0]).all()
+@pytest.mark.parametrize("h_max", [0.0, 0.3, np.inf])
+def test_the_adaptive_score_is_a_gain_times_a_real_filters_acceptance(h_max):
+    observations, _, model = uncertain()
+    entries = staircase(h_max=h_max)
+    acquisition = AdaptiveMargin(model, entries, observations.y)
+    acquisition.draws = 1024
+    targets = acquisition.target(model.predict(X))[0][0]
+    tightened = [entries.add(entries.h[0], target) for target in targets]
+    expected = torch.stack([monte_carlo(model, one)[i] for i, one in enumerate(tightened)])
+    assert expected.max() > 0.1
+    found = acquisition(X).exp() / (0.3 - targets[:, 0])
+    torch.testing.assert_close(found, expected, atol=0.012, rtol=0)
+
+
+def test_with_several_objectives_it_demands_only_what_the_filter_accepts():
+    observations, _, model = uncertain(2)
+    entries = staircase(2, h_max=0.0)
+    targets = AdaptiveMargin(model, entries, observations.y).target(model.predict(X))[0]
+    assert entries.accepts(torch.zeros(1, len(X)), targets).all()
+
+
+def test_the_margin_is_nearly_the_best_one():
+    z, t = torch.linspace(-6, 30, 73).double(), torch.linspace(1e-3, 30, 30_000).double()[:, None]
+    best = (t * torch.special.ndtr(z - t)).amax(dim=0)
+    assert (best_margin(z) * torch.special.ndtr(z - best_margin(z)) > 0.88 * best).all()
+
+
+STOCK = [
+    SingleTaskGP,
+    KroneckerMultiTaskGP,
+    lambda x, y: ModelListGP(*(SingleTaskGP(x, column) for column in y.split(1, dim=1))),
+]
+
+
+@pytest.mark.parametrize("build", [*STOCK, lambda *_: uncertain()[2]])
+def test_pending_points_repel_and_a_sequential_batch_spreads_out(build):
+    torch.manual_seed(0)
+    acquisition = AcceptanceProbability(build(*stock_data()).eval(), staircase(h_max=0.3))
+    best = X[acquisition(X).argmax()]
+    before = acquisition(best)
+    acquisition.set_X_pending(best)
+    assert acquisition(best) < min(before - 0.3, np.log(0.51))
+    acquisition.set_X_pending(None)
+    bounds = torch.tensor([[0.0, 0.0], [1.0, 1.0]]).double()
+    options = {
+        "sequential": True,
+        "retry_on_optimization_warning": False,
+        "options": {"maxiter": 5},
+    }
+    batch, _ = optimize_acqf(acquisition, bounds, 2, 2, 16, **options)
+    assert torch.dist(*batch) > 0.005 and acquisition(best) == before
+
+
+@pytest.mark.parametrize("build", STOCK)
+def test_the_gradient_is_right_on_other_botorch_models(build):
+    torch.manual_seed(0)
+    acquisition = AcceptanceProbability(build(*stock_data()).eval(), staircase())
+    assert torch.autograd.gradcheck(acquisition, X[:4].clone().requires_grad_(), atol=1e-4)
+
+
+def test_a_batched_model_gives_each_members_value():
+    x, y = stock_data()
+    both = AcceptanceProbability(
+        SingleTaskGP(x.expand(2, -1, -1), torch.stack([y, -y])), staircase()
+    )
+    each = [AcceptanceProbability(SingleTaskGP(x, values), staircase())(X) for values in (y, -y)]
+    torch.testing.assert_close(both(X[:, None]), torch.stack(each, dim=1))
+
+
+def test_a_new_filter_takes_effect():
+    acquisition = AcceptanceProbability(model := uncertain()[2], staircase())
+    before, acquisition.filter = acquisition(X), staircase(h_max=0.0)
+    assert torch.equal(acquisition(X), AcceptanceProbability(model, acquisition.filter)(X))
+    assert (acquisition(X) < before).all()

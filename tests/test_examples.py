@@ -36,7 +36,12 @@ def test_the_readme_example_runs_from_a_built_wheel(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name, expected", [("two_objectives", "Feasible front"), ("model_selection", "family='svm'")]
+    "name, expected",
+    [
+        ("two_objectives", "Feasible front"),
+        ("model_selection", "family='svm'"),
+        ("own_kernel", ": 1.37"),
+    ],
 )
 def test_example(name, expected, tmp_path):
     assert expected in example(name, cwd=tmp_path)

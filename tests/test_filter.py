@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from optuna_statfilter import Filter
-from optuna_statfilter.acquisition.boxes import undominated
 from optuna_statfilter.acquisition.filter import violation
 from optuna_statfilter.problem.dominance import nondominated
 
@@ -45,7 +44,7 @@ def test_boxes_tile_the_acceptable_set(seed):
         torch.tensor(rng.uniform(-1, 2, 500)).clamp(min=0),
         torch.tensor(rng.uniform(-1, 2, (500, k))),
     )
-    limits, corners = entries.boxes()
+    limits, corners = entries.boxes
     penalised = (f + 0.3 * h[:, None])[:, None]
     inside = ((corners[:, 0] < penalised) & (penalised < corners[:, 1])).all(-1) & (
         h[:, None] <= limits
@@ -64,7 +63,7 @@ def test_undominated_boxes_leave_exactly_the_hypervolume():
     from pymoo.indicators.hv import HV
 
     front = np.random.default_rng(0).random((20, 3))
-    boxes = undominated(front, np.ones(3)).clip(min=0)
+    boxes = Filter(torch.zeros(20), torch.from_numpy(front)).boxes[1].numpy().clip(0, 1)
     assert 1 - (boxes[:, 1] - boxes[:, 0]).prod(axis=1).sum() == pytest.approx(
         HV(np.ones(3))(front)
     )

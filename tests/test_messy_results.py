@@ -56,7 +56,7 @@ def test_learns_a_hidden_constraint(ending):
         return ending() if wall(x, y) > 0 else bowl(x, y)
 
     studies = runs(function, 50)
-    assert median_regret(studies) < 0.02
+    assert max(map(regret, studies)) < 0.02 and median_regret(studies) < 0.003
     assert np.median([(wall(*points(s.trials[5:]).T) > 0).mean() for s in studies]) <= 0.5
 
 
@@ -116,14 +116,14 @@ def test_a_pruned_trial_is_modelled_as_weak():
 @pytest.mark.parametrize("met, broken", [(0, 1), (False, True), (-1, 1)])
 def test_pass_fail_constraint(met, broken):
     studies = runs(reporting(lambda c: broken if c > 0 else met), 50)
-    assert median_regret(studies) < 0.02
-    assert analysis(studies[0]).surrogate.model.binary.tolist() == [False, True]
+    assert max(map(regret, studies)) < 0.02 and median_regret(studies) < 0.003
+    assert analysis(studies[0]).model.binary.tolist() == [False, True]
 
 
 def test_censored_constraint():
     studies = runs(reporting(lambda c: max(0, c)))
     assert median_regret(studies) < 0.005
-    deep_inside = analysis(studies[0]).surrogate.predict(np.array([[0.8, 0.8]]))
+    deep_inside = analysis(studies[0]).surrogate.at(np.array([[0.8, 0.8]]))
     assert deep_inside.median()[0, 1] < -0.1
 
 
@@ -242,7 +242,7 @@ def test_a_numerical_failure_costs_one_log_line(monkeypatch, logged):
     study = run(n_trials=8)
     with monkeypatch.context() as patch:
         patch.setattr(
-            torch.linalg, "cholesky_ex", lambda a: (a, torch.ones(len(a), dtype=torch.int32))
+            torch.linalg, "cholesky_ex", lambda a, **_: (a, torch.ones(len(a), dtype=torch.int32))
         )
         study.optimize(objective, n_trials=1)
     assert len(logged) == 1 and "not positive definite" in logged[0]

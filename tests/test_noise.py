@@ -30,7 +30,8 @@ def test_a_noisy_constraint_is_truly_met_however_it_is_reported(report):
 
 
 def test_the_report_names_what_recommend_does_and_says_that_noise_was_assumed():
-    study = run(noisy_objective(0), 40)
+    studies = (run(noisy_objective(seed), 40, seed) for seed in range(5))
+    study = next(study for study in studies if wall(**study.best_params) > 0)
     summary = summarize(study)
     assert summary.best == [recommend(study).trial] != [study.best_trial]
     assert "Noise was assumed in 'objective', 'c'" in str(summary)

@@ -13,12 +13,13 @@ def quarter_circle(trial):
     return x, -y
 
 
-@pytest.mark.parametrize("strategy, share", [("adaptive", 0.96), ("published", 0.7)])
+@pytest.mark.parametrize("strategy, share", [("adaptive", 0.96), ("published", 0.82)])
 def test_covers_a_constrained_front(strategy, share):
     study = run(
         quarter_circle, 40, study={"directions": ["minimize", "maximize"]}, strategy=strategy
     )
     front = np.array([trial.values for trial in study.best_trials]) * [1, -1]
+    # The best of 60 random searches reaches a share of 0.81.
     assert HV(np.ones(2))(front) > share * (1 - np.pi * 0.64 / 4)
     assert {t.number for t in summarize(study).best} == {t.number for t in study.best_trials}
     with pytest.raises(ValueError, match="several objectives"):

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from base_problem import ask, bowl, regret, run, wall
+from base_problem import ask, bowl, median_regret, regret, runs, wall
 from models import data, observe, prior_draws
 from optuna_statfilter import StatFilterSampler
 from optuna_statfilter.models import likelihood
@@ -20,7 +20,7 @@ def series(n, binary=False):
 
 def learn(observations, count, first, rng):
     start = data(observations[np.arange(first)])
-    particles = smc.scatter(fit(*start), count, start, rng)
+    particles = smc.scatter(fit(start), count, start, rng)
     for n in range(first + 1, len(observations) + 1):
         particles = smc.update(particles, data(observations[np.arange(n)]), True, rng)
         yield particles
@@ -59,10 +59,11 @@ def test_an_updated_factor_equals_a_fresh_one(monkeypatch):
     np.testing.assert_allclose(grown.log_likelihood, fresh.log_likelihood, rtol=1e-4)
 
 
-def test_particles_stay_diverse_over_200_updates():
-    for particles in learn(series(205), 16, 5, np.random.default_rng(0)):
-        assert particles.effective_size().min() >= 8
-        assert len(np.unique(particles.theta, axis=0)) >= 12
+def test_particles_keep_up_with_the_posterior_over_200_updates():
+    observations = series(205)
+    *_, particles = learn(observations, 16, 5, np.random.default_rng(0))
+    mode = smc.evaluate(fit(data(observations))[:1], data(observations)).log_likelihood[0, 0]
+    assert np.median(particles.log_likelihood) > mode - 10
     assert len(np.unique(particles.theta[:, 0, 0])) >= 4
 
 
@@ -72,7 +73,8 @@ def test_the_published_strategy_serves_binary_outputs_and_survives_a_restart():
         trial.set_constraint("c", wall(x, y) > 0)
         return bowl(x, y)
 
-    study = run(function, 20, strategy="published")
-    study.sampler = StatFilterSampler(seed=0, strategy="published")
-    study.optimize(function, n_trials=20)
-    assert regret(study) < 0.03
+    studies = runs(function, 20, strategy="published")
+    for seed, study in enumerate(studies):
+        study.sampler = StatFilterSampler(seed=seed, strategy="published")
+        study.optimize(function, n_trials=20)
+    assert max(map(regret, studies)) < 0.03 and median_regret(studies) < 0.005

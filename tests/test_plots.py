@@ -30,6 +30,12 @@ def test_the_filter_plot_rings_the_undominated_trials(study):
     assert set(trace(visualization.plot_filter(study), "filter").customdata) == expected
 
 
+def test_the_filter_plot_shows_the_bound_of_the_last_suggestion(study):
+    assert trace(visualization.plot_filter(study), "bound U").x == (0, 0)
+    published_study = run(n_trials=7, strategy="published")
+    assert trace(visualization.plot_filter(published_study), "bound U").x == (0.1, 0.1)
+
+
 def test_progress_ends_at_the_best_feasible_value(study):
     figure = visualization.plot_progress(study)
     assert trace(figure, "best feasible").y[-1] == pytest.approx(study.best_value)

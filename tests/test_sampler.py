@@ -11,7 +11,7 @@ import torch
 
 from base_problem import ask, bowl, median_regret, objective, points, regret, run, runs, wall
 from optuna_statfilter import StatFilterSampler
-from optuna_statfilter.optim.region import MOST_ROWS
+from optuna_statfilter.optim.constants import MOST_ROWS
 from optuna_statfilter.problem.limits import LIMITS
 from paper_problems import toy
 
@@ -24,6 +24,11 @@ def test_solves_the_toy_problem():
 
 def test_the_published_strategy_improves_on_random_search():
     assert median_regret(runs(objective, 30, strategy="published")) < 0.005
+
+
+def test_the_published_strategy_keeps_within_its_bound():
+    trials = [trial for study in runs(toy, 30, strategy="published") for trial in study.trials[5:]]
+    assert np.mean([max(trial.constraints.values()) > 0.2 for trial in trials]) < 0.2
 
 
 def test_maximises_through_ask_and_tell():
@@ -156,6 +161,8 @@ def test_a_long_study_keeps_its_precision():
         {"search_space": {"x": (0, 1)}},
         {"known_constraints": [lambda p: 0]},
         {"known_objective": 3},
+        {"constraints_func": [0]},
+        {"model": "gp"},
     ],
 )
 def test_a_wrong_option_is_named_at_construction(option):

@@ -1,29 +1,39 @@
+import pickle
+from dataclasses import replace
+
 import gpytorch
 import numpy as np
 import pytest
 import torch
-from botorch.models.model import Model
+from botorch.acquisition import GenericMCObjective, qLogExpectedImprovement
+from botorch.fit import fit_gpytorch_mll
+from botorch.models import SingleTaskGP
+from botorch.optim import optimize_acqf
 from scipy.linalg import block_diag
+from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from models import data, fitted, layout, observe, uncertain
-from optuna_statfilter.models.hyperparameters import Hyperparameters, starting_point
-from optuna_statfilter.models.kernel import Kernel, Layout
+from models import data, fitted, layout, likelihood_at, observe, uncertain
+from optuna_statfilter.models import constants
+from optuna_statfilter.models.hyperparameters import Hyperparameters
+from optuna_statfilter.models.kernel import Layout, MaternTrendKernel
 from optuna_statfilter.models.likelihood import MarginalLikelihood
 from optuna_statfilter.models.multitask import MultitaskGP
+from optuna_statfilter.models.priors import prior, slices, starting_point
 from optuna_statfilter.models.signs import Sites, propagate
+from optuna_statfilter.problem.observations import Output
 
 NEW = np.random.default_rng(2).random((3, 2))
 
 
+@torch.no_grad()
 def dense_posterior(observations, theta, model):
     """Condition blockdiag(L) (R x I) blockdiag(L)' on the observed entries, the slow way."""
-    evidence = MarginalLikelihood(torch.from_numpy(theta[0]), *data(observations))
+    evidence = likelihood_at(theta[0], observations)
     n, M = observations.y.shape
     x = torch.from_numpy(np.vstack([observations.x, NEW]))
-    embedding = evidence.kernel.embed(layout(observations).inputs(x))
     noise = torch.nn.functional.pad(evidence.noise, (0, len(NEW)))
-    blocks = (evidence.kernel(embedding, embedding) + torch.diag_embed(noise)).numpy()
+    blocks = (model.outputs.kernel(x).to_dense() + torch.diag_embed(noise)).numpy()
     seen = np.pad(np.isfinite(observations.y.T), [(0, 0), (0, len(NEW))])
     y = np.pad(evidence.values.numpy(), [(0, 0), (0, len(NEW))])
     scales = [
@@ -40,22 +50,23 @@ def dense_posterior(observations, theta, model):
 
 def test_posterior_is_the_dense_joint_gaussian():
     observations, theta, model = uncertain()
-    assert isinstance(model, Model) and isinstance(model, gpytorch.models.GP)
     mean, covariance = dense_posterior(observations, theta, model)
     posterior, marginals = (
-        model.posterior(torch.from_numpy(NEW)),
+        model(torch.from_numpy(NEW)),
         model.predict(torch.from_numpy(NEW)),
     )
     np.testing.assert_allclose(posterior.mean.flatten(), mean, atol=1e-8)
-    np.testing.assert_allclose(posterior.distribution.covariance_matrix, covariance, atol=1e-6)
+    np.testing.assert_allclose(posterior.covariance_matrix, covariance, atol=1e-6)
     np.testing.assert_allclose(marginals.mean.flatten(), mean, atol=1e-8)
     np.testing.assert_allclose(marginals.sd.flatten() ** 2, covariance.diagonal(), atol=1e-6)
 
 
-def test_missing_values_borrow_as_in_the_dense_joint_gaussian():
+def test_missing_values_borrow_as_in_the_dense_joint_gaussian(monkeypatch):
+    monkeypatch.setattr(constants, "COUPLING_EVIDENCE", -np.inf)
     full, theta, _ = uncertain(n=16)
     observations = observe(full.x, full.y[:, 0], np.where(np.arange(16) < 11, full.y[:, 1], np.nan))
     model = MultitaskGP(observations, layout(observations), theta[:, :2])
+    assert model.correlation[0, 1] < -0.5
     mean, covariance = dense_posterior(observations, theta[:, :2], model)
     marginals = model.predict(torch.from_numpy(NEW))
     np.testing.assert_allclose(marginals.mean.flatten(), mean, atol=1e-5)
@@ -63,36 +74,135 @@ def test_missing_values_borrow_as_in_the_dense_joint_gaussian():
 
 
 def test_the_matern_term_is_gpytorchs():
-    theta = torch.from_numpy(starting_point(2, 0))[None]
-    views = Hyperparameters.of(theta)
-    views.trend[:], views.ard_offset[:] = -60.0, torch.tensor([0.3, -0.6])
+    kernel = MaternTrendKernel(Layout(np.zeros(2, dtype=int)), starting_point(2, 0)[None])
+    kernel.initialize(trend=-60.0, ard_offset=torch.tensor([[0.3, -0.6]]))
     reference = gpytorch.kernels.MaternKernel(2.5, ard_num_dims=2).double()
-    reference.lengthscale = (views.lengthscale + views.ard_offset).exp()
-    x, space = torch.from_numpy(NEW), Layout(np.zeros(2, dtype=int))
-    kernel = Kernel(space, views)
-    embedding = kernel.embed(space.inputs(x))
+    reference.lengthscale = (kernel.log_lengthscale + kernel.ard_offset).exp()
+    x = torch.from_numpy(NEW)
     torch.testing.assert_close(
-        kernel(embedding, embedding)[0] - 1, reference(x).to_dense(), atol=1e-6, rtol=0
+        kernel(x).to_dense()[0] - 1, reference(x).to_dense(), atol=1e-6, rtol=0
+    )
+
+
+def test_the_kernel_is_the_formula_in_its_docstring():
+    theta = uncertain()[1][0, :1]
+    length, offset, warp, trend = (theta[0, slices(2)[name]] for name in MaternTrendKernel.NAMES)
+    u, v = np.log1p(np.expm1(warp) * NEW[:2]) / warp - 0.5
+    r = np.sqrt(5) * np.linalg.norm((u - v) / np.exp(length + offset))
+
+    def inner(a, b):
+        return 9 * softmax(-2 * offset) @ (a * b)
+
+    waves = [inner(*np.cos(np.pi * h * (np.array([u, v]) + 0.5))) / 9 / h**4 for h in range(1, 7)]
+    terms = [
+        (1 + r + r * r / 3) * np.exp(-r),
+        inner(u, v),
+        16 * inner(u * u - 1 / 12, v * v - 1 / 12),
+    ]
+    expected = 1 + softmax([0, *trend]) @ [*terms, inner(u, v) ** 2, sum(waves)]
+    kernel = MaternTrendKernel(Layout(np.zeros(2, dtype=int)), theta)
+    assert kernel(torch.from_numpy(NEW)).to_dense()[0, 0, 1].item() == pytest.approx(expected, 1e-5)
+
+
+def test_the_kernel_trains_in_a_stock_botorch_model():
+    rng = np.random.default_rng(0)
+    x, test = torch.tensor(rng.random((20, 2))), torch.tensor(NEW)
+    kernel = MaternTrendKernel(Layout(np.zeros(2, dtype=int)), starting_point(2, 0)[None])
+    model = SingleTaskGP(x[None], (5 * x[None, :, :1]).sin(), covar_module=kernel)
+    fit_gpytorch_mll(gpytorch.ExactMarginalLogLikelihood(model.likelihood, model))
+    assert kernel.ard_offset[0, 1] > kernel.ard_offset[0, 0] + 1
+    torch.testing.assert_close(
+        model.posterior(test).mean[0], (5 * test[:, :1]).sin(), atol=0.05, rtol=0
     )
 
 
 def test_categories_have_no_order():
-    space = Layout(np.array([4]))
-    kernel = Kernel(space, Hyperparameters.of(torch.from_numpy(starting_point(1, 0))[None]))
-    embedding = kernel.embed(space.inputs(torch.tensor([[0.1], [0.4], [0.6], [0.9]]).double()))
-    assert len(kernel(embedding, embedding).round(decimals=10).unique()) == 2
+    kernel = MaternTrendKernel(Layout(np.array([4])), starting_point(1, 0)[None])
+    covariance = kernel(torch.tensor([[0.1], [0.4], [0.6], [0.9]]).double()).to_dense()
+    assert len(covariance.round(decimals=10).unique()) == 2
+
+
+def test_a_state_dict_carries_the_fit_to_another_model():
+    observations, _, blank = uncertain()
+    model, x = fitted(observations), torch.from_numpy(NEW)
+    assert not torch.allclose(blank.posterior(x).mean, model.posterior(x).mean, atol=0.01)
+    blank.load_state_dict(pickle.loads(pickle.dumps(model)).state_dict())
+    torch.testing.assert_close(blank.posterior(x).mean, model.posterior(x).mean)
+    torch.testing.assert_close(blank.posterior(x).variance, model.posterior(x).variance)
+
+
+def test_the_registered_priors_are_those_of_the_fit():
+    _, theta, model = uncertain()
+    terms = [p.log_prob(closure(module)).sum() for _, module, p, closure, _ in model.named_priors()]
+    assert len(terms) == len(list(model.parameters()))
+    torch.testing.assert_close(sum(terms), prior(2).log_prob(torch.from_numpy(theta)).sum())
+
+
+def test_botorchs_constrained_expected_improvement_works_in_the_users_units():
+    x = np.random.default_rng(0).random((20, 2))
+    score, excess = 500 - np.exp(8 * np.square(x - 0.3).sum(axis=1)), 40 * (0.8 - x.sum(axis=1))
+    outputs = Output("score", scale=-7.0, offset=490.0), Output("excess", scale=3.0)
+    model = fitted(replace(observe(x, (490 - score) / 7, excess / 3), outputs=outputs))
+    posterior = model.posterior(torch.from_numpy(x[:, None]))
+    np.testing.assert_allclose(posterior.mean[:, 0], np.column_stack([score, excess]), 1e-3, 0.05)
+    torch.manual_seed(0)
+    acquisition = qLogExpectedImprovement(
+        model,
+        best_f=score[excess <= 0].max(),
+        objective=GenericMCObjective(lambda y, X: y[..., 0]),
+        constraints=[lambda y: y[..., 1]],
+    )
+    bounds = torch.tensor([[0.0, 0.0], [1.0, 1.0]]).double()
+    point, _ = optimize_acqf(acquisition, bounds, 1, 4, 128, retry_on_optimization_warning=False)
+    np.testing.assert_allclose(point, [[0.4, 0.4]], atol=0.02)
 
 
 def test_likelihood_gradient_agrees_with_finite_differences():
     observations, theta, _ = uncertain()
     observations.y[:3, 1], observations.y[4, 2] = -np.inf, np.nan
-    leaf, arguments = torch.from_numpy(theta[0]), data(observations)
-    sites = MarginalLikelihood(leaf, *arguments).sites()
-    assert torch.autograd.gradcheck(
-        lambda t: MarginalLikelihood(t, *arguments).log_likelihood(sites),
-        leaf.requires_grad_(),
-        atol=1e-4,
-    )
+    with torch.no_grad():
+        sites = likelihood_at(theta[0], observations).sites()
+        steps = 1e-6 * np.eye(theta.shape[-1])
+        up, down = (
+            torch.stack(
+                [likelihood_at(theta[0] + s, observations).log_likelihood(sites) for s in signed]
+            )
+            for signed in (steps, -steps)
+        )
+    parameters = (module := Hyperparameters(layout(observations), theta[0])).assign(theta[0])
+    total = MarginalLikelihood(module, data(observations)).log_likelihood(sites).sum()
+    gradient = torch.cat(torch.autograd.grad(total, parameters), dim=1)
+    torch.testing.assert_close(gradient, (up - down).T / 2e-6, atol=1e-3, rtol=1e-3)
+
+
+def test_unrelated_outputs_are_not_coupled():
+    coupled = 0
+    for rng in map(np.random.default_rng, range(10)):
+        x = rng.random((20, 3))
+        columns = np.sin(x @ rng.normal(0, 4, (3, 3)) + rng.uniform(0, 6, 3)).T
+        coupled += (fitted(observe(x, *columns)).correlation.triu(1) != 0).sum()
+    assert coupled <= 1
+
+
+def test_a_rarely_measured_output_borrows_from_a_correlated_one():
+    ratios = []
+    for rng in map(np.random.default_rng, range(5)):
+        x = rng.random((40, 2))
+        proxy = np.sin(7 * x[:, 0]) * np.cos(5 * x[:, 1])
+        costly = proxy + 0.1 * x[:, 0]
+        sparse = np.where(np.arange(40) % 4, np.nan, costly)
+        coupled, alone = (
+            (
+                fitted(observe(x, other, sparse))
+                .predict(torch.from_numpy(x))
+                .median()[:, 1]
+                .numpy()
+                - costly
+            ).std()
+            for other in (proxy, x[:, 0])
+        )
+        ratios.append(coupled / alone)
+    assert np.median(ratios) < 0.6
 
 
 @pytest.mark.parametrize("sign", [-1, 1])
@@ -139,7 +249,7 @@ def test_signs_agree_with_rejection_sampling():
     )
 
 
-def test_believing_a_point_removes_its_doubt_and_keeps_the_mean():
+def test_fantasising_a_point_removes_its_doubt_and_keeps_the_mean():
     model, x = uncertain()[2], torch.from_numpy(NEW)
     before, after = model.predict(x), model.fantasise(x[:1]).predict(x)
     torch.testing.assert_close(after.mean, before.mean)
@@ -149,5 +259,5 @@ def test_believing_a_point_removes_its_doubt_and_keeps_the_mean():
 def test_the_posterior_at_coincident_points_is_one_variable():
     observations, _, model = uncertain()
     for point in (*observations.x, *NEW):
-        covariance = model.forward(torch.from_numpy(np.array([point, point]))).covariance_matrix
+        covariance = model(torch.from_numpy(np.array([point, point]))).covariance_matrix
         torch.testing.assert_close(covariance[:4, :4], covariance[:4, 4:], atol=1e-6, rtol=0)

@@ -7,13 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from optuna_statfilter.acquisition.constants import BETA, GAMMA, RESTORING_BETA
 from optuna_statfilter.acquisition.filter import Filter, violation
-from optuna_statfilter.models.multitask import MultitaskGP
 from optuna_statfilter.problem.dominance import nondominated
 from optuna_statfilter.problem.observations import Array, Observations
-
-# Noise below this share of an output's spread is the model's own misfit, not the user's noise.
-_NOISY = 0.03
 
 
 class Entries(NamedTuple):
@@ -56,8 +53,15 @@ class Entries(NamedTuple):
         y[self.h == 0, : len(gain)] -= gain
         return self._replace(y=y)
 
-    def filter(self, k: int) -> Filter:
-        return Filter(torch.from_numpy(self.h), torch.from_numpy(self.y[:, :k]))
+    @property
+    def feasible(self) -> bool:
+        return bool((self.h == 0).any())
+
+    def filter(self, k: int, h_max: float = 0.0) -> Filter:
+        """The study's filter. Unless it is opened to ``h_max``, ``U`` is the least violation."""
+        least = float(self.h[0]) if len(self.h) else 0.0
+        h, f = torch.from_numpy(self.h), torch.from_numpy(self.y[:, :k])
+        return Filter(h, f, RESTORING_BETA if least else BETA, GAMMA, max(h_max, least))
 
 
 def violations(observations: Observations, y: Array | None = None) -> Array:
@@ -72,12 +76,3 @@ def violations(observations: Observations, y: Array | None = None) -> Array:
         return h
     # The model's view of the values gives the size. Whether it is 0 has one definition.
     return np.where(observations.feasible, 0.0, np.where(h > 0, h, np.nan))
-
-
-def denoised(observations: Observations, model: MultitaskGP) -> Array | None:
-    """``y`` with posterior values for noisy outputs, so that no lucky draw enters the filter."""
-    noisy = ((model.noise_sd.median(dim=0).values[0] > _NOISY) & ~model.binary).numpy()
-    if not noisy.any():
-        return None
-    expected = model.predict(torch.from_numpy(observations.x)).median().numpy()
-    return np.where(noisy & np.isfinite(observations.y), expected, observations.y)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from optuna_statfilter.acquisition.boxes import carve, everything
+from optuna_statfilter.acquisition.boxes import carve, everything, largest
+from optuna_statfilter.acquisition.constants import BETA, GAMMA
 
 
 def violation(c: Tensor, lower: Tensor | float = -math.inf) -> Tensor:
@@ -33,8 +35,8 @@ class Filter:
 
     h: Tensor
     f: Tensor
-    beta: float = 0.95
-    gamma: float = 0.05
+    beta: float = BETA
+    gamma: float = GAMMA
     h_max: float = math.inf
 
     def __post_init__(self) -> None:
@@ -69,6 +71,7 @@ class Filter:
             self, h=torch.cat([self.h[kept], h[None]]), f=torch.cat([self.f[kept], f[None]])
         )
 
+    @cached_property
     def boxes(self) -> tuple[Tensor, Tensor]:
         """The acceptable set as disjoint pieces: ``h <= limit`` and ``f + gamma * h`` in a box.
 
@@ -80,10 +83,14 @@ class Filter:
         limits: list[float] = []
         pieces = []
         for i in np.lexsort((f[:, 0], h)):
+            if self.beta * h[i] > self.h_max:
+                break  # every point within the bound clears this entry, and all later ones
             shadowed, open_boxes = carve(open_boxes, f[i])
+            open_boxes = largest(open_boxes, f)
             if h[i] > 0:
                 pieces.append(shadowed)
                 limits += [min(self.beta * h[i], self.h_max)] * len(shadowed)
         limits += [self.h_max] * len(open_boxes)
         corners = np.concatenate([*pieces, open_boxes])
-        return torch.from_numpy(np.array(limits, dtype=float)), torch.from_numpy(corners)
+        with torch.inference_mode(False):
+            return torch.from_numpy(np.array(limits, dtype=float)), torch.from_numpy(corners)

@@ -17,12 +17,12 @@ from scipy.stats import qmc
 from torch import Tensor
 from torch.special import log_ndtr, ndtri
 
+from optuna_statfilter.acquisition.constants import SURELY_MET
 from optuna_statfilter.acquisition.filter import violation
-from optuna_statfilter.models.prediction import Prediction
+from optuna_statfilter.models.interface import Prediction
 
 _FAR = 1e30  # stands for infinity, whose gradients are NaN
 _MOST_SDS = 1e5
-_SURELY_MET = 6.0
 
 
 class Pieces(NamedTuple):
@@ -43,7 +43,7 @@ def log_probability(prediction: Prediction, pieces: Pieces, draws: int) -> Tenso
     k, count = pieces.high.shape[-1], pieces.high.shape[-2]
     banded, rigid = lower.isfinite().tolist(), binary.tolist()
     zero = warp.forward(torch.zeros_like(lower))
-    at_risk = (zero - mean < _SURELY_MET * sd).flatten(0, 1).any(dim=0).tolist()
+    at_risk = (zero - mean < SURELY_MET * sd).flatten(0, 1).any(dim=0).tolist()
     order = [j for j in range(k, len(lower)) if at_risk[j] or banded[j]] + list(range(k))
     mixing = torch.linalg.cholesky(correlation[..., order, :][..., order])[..., None, :, :]
     uniforms = _uniforms(len(lower), draws).to(mean).repeat(count, 1)  # (b draws, M)

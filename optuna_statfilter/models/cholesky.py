@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import warnings
+
 import torch
+from linear_operator.utils.cholesky import psd_safe_cholesky
+from linear_operator.utils.errors import NanError, NotPSDError
+from linear_operator.utils.warnings import NumericalWarning
 from torch import Tensor
+
+from optuna_statfilter.models.constants import NOISE_FLOOR
 
 
 def factorise(matrix: Tensor) -> Tensor:
-    """Lower factors of ``matrix (B, n, n)``, with jitter only on those that need it."""
+    """Lower factors of ``matrix (..., n, n)``, with jitter only on those that need it."""
     factor, failed = torch.linalg.cholesky_ex(matrix)
-    for jitter in (1e-10, 1e-8, 1e-6, 1e-4):
-        if not failed.any():
-            return factor
-        rows = failed > 0
-        # The median passes over the huge variances that stand for unobserved values.
-        size = matrix[rows].abs().flatten(1).median(dim=1).values.clamp(min=1)
-        nugget = torch.diag_embed(jitter * size[:, None].expand(-1, matrix.shape[-1]))
-        retried, failed[rows] = torch.linalg.cholesky_ex(matrix[rows] + nugget)
-        factor = factor.index_put((rows,), retried)
-    if failed.any():
-        raise torch.linalg.LinAlgError("the covariance matrix is not positive definite")
-    return factor
+    if not failed.any():
+        return factor
+    # Jitter is routine at our noise floor, so the library's warning would tell the user nothing.
+    with warnings.catch_warnings(action="ignore", category=NumericalWarning):
+        try:
+            return psd_safe_cholesky(matrix, jitter=10 * NOISE_FLOOR, max_tries=10)
+        except (NanError, NotPSDError) as error:
+            raise torch.linalg.LinAlgError("the covariance is not positive definite") from error
 
 
 def whiten(factor: Tensor, columns: Tensor) -> Tensor:

@@ -1,44 +1,40 @@
-"""Point estimates of the hyperparameters, carried from one trial to the next."""
+"""Maximum a posteriori estimates of the hyperparameters."""
 
 from __future__ import annotations
 
 import numpy as np
 import torch
 
-from optuna_statfilter.models.hyperparameters import Hyperparameters, Prior, prior, starting_point
-from optuna_statfilter.models.kernel import Inputs, Layout
+from optuna_statfilter.models import constants
+from optuna_statfilter.models.hyperparameters import Hyperparameters
 from optuna_statfilter.models.lbfgs import descend
 from optuna_statfilter.models.likelihood import MarginalLikelihood
+from optuna_statfilter.models.priors import flat_belief, prior, slices, starting_point
 from optuna_statfilter.models.signs import Sites
-from optuna_statfilter.models.targets import Targets
+from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.observations import Array
 
-_WARM_STEPS = 12
-_COLD_STEPS = 30
-_COLD_STARTS = 3
-_RESTART_EVERY = 2
 _BATCH_ELEMENTS = 400_000  # covariances at a time, which bounds memory
 
 
-def fit(
-    layout: Layout, inputs: Inputs, targets: Targets, chains: Array | None = None, turn: int = 0
-) -> Array:
+def fit(data: TrainingData, chains: Array | None = None, restart: int | None = None) -> Array:
     """Climb the posterior from ``chains (2, M, p)``, or from scratch; the best comes first.
 
-    A warm start alone stays in whichever mode the first few trials favoured, so each output also
-    has a second chain, which is restarted elsewhere every few turns.
+    A warm start alone stays in whichever mode the first few trials favoured, so each output has a
+    second chain, which ``restart`` sends to that starting point.
     """
-    M, n = targets.unit.shape
+    (M, n), d = data.targets.unit.shape, data.layout.d
     if chains is None:
-        starts = [starting_point(layout.d, variant) for variant in range(_COLD_STARTS)]
-        chains, steps = np.repeat(np.array(starts)[:, None], M, axis=1), _COLD_STEPS
+        starts = [starting_point(d, variant) for variant in range(constants.COLD_STARTS)]
+        chains, steps = np.repeat(np.array(starts)[:, None], M, axis=1), constants.COLD_STEPS
     else:
-        chains, steps = chains.copy(), _WARM_STEPS
-        if turn % _RESTART_EVERY == 0:
-            chains[1] = starting_point(layout.d, turn // _RESTART_EVERY)
+        chains, steps = chains.copy(), constants.WARM_STEPS
+        if restart is not None:
+            chains[1] = starting_point(d, restart)
     theta, owners = chains.reshape(len(chains) * M, -1), np.tile(np.arange(M), len(chains))
     batches = np.array_split(np.arange(len(theta)), -(-len(theta) * n * n // _BATCH_ELEMENTS))
-    found = [_climb(theta[b], layout, inputs, targets.take(owners[b]), steps) for b in batches]
+    bounds = flat_belief(d).low, flat_belief(d).high
+    found = [_climb(theta[batch], data.take(owners[batch]), steps, bounds) for batch in batches]
     theta, losses = (np.concatenate(parts) for parts in zip(*found, strict=True))
     losses = losses.reshape(-1, M)
     if not np.isfinite(losses).any(axis=0).all():
@@ -47,48 +43,40 @@ def fit(
     return theta.reshape(chains.shape)[best_two, np.arange(M)]
 
 
-def fit_at_noise(layout: Layout, inputs: Inputs, targets: Targets, log_noise: Array) -> Array:
-    """``(B, p)`` the best hyperparameters for each row of ``targets``, given its noise."""
-    found = []
-    for row, level in enumerate(log_noise):
-        belief = Prior(*(field.copy() for field in prior(layout.d)))
-        starts = np.array([starting_point(layout.d, variant) for variant in (0, 2)])
-        for values in (starts, belief.low, belief.high):
-            Hyperparameters.of(torch.from_numpy(values)).noise[..., 0] = level
-        # A wiggly function could explain any noise away.
-        low, high = (Hyperparameters.of(torch.from_numpy(b)) for b in (belief.low, belief.high))
-        low.lengthscale[:], low.ard_offset[:] = belief.centre[0], -0.5
-        low.input_warp[:], high.input_warp[:] = -1.0, 1.0
-        own = targets.take(np.full(len(starts), row))
-        theta, losses = _climb(starts, layout, inputs, own, _WARM_STEPS, belief)
-        found.append(theta[losses.argmin()])
-    return np.array(found)
+def fit_at_noise(data: TrainingData, output: int, log_noise: float) -> Array:
+    """``(p,)`` for one output, given its noise; kept smooth, as wiggles could hide noise."""
+    d = data.layout.d
+    place, belief = slices(d), flat_belief(d)
+    low, high = belief.low.copy(), belief.high.copy()
+    low[place["log_noise"].start] = high[place["log_noise"].start] = log_noise
+    low[place["log_lengthscale"]] = belief.centre[place["log_lengthscale"]]
+    low[place["ard_offset"]] = -belief.scale[place["ard_offset"]]
+    high[place["input_warp"]] = 2 * belief.scale[place["input_warp"]]
+    low[place["input_warp"]] = -high[place["input_warp"]]
+    starts = np.clip([starting_point(d, variant) for variant in (0, 2)], low, high)
+    own = data.take(np.full(len(starts), output))
+    theta, losses = _climb(starts, own, constants.WARM_STEPS, (low, high))
+    return theta[losses.argmin()]
 
 
 def _climb(
-    theta: Array,
-    layout: Layout,
-    inputs: Inputs,
-    targets: Targets,
-    steps: int,
-    belief: Prior | None = None,
+    theta: Array, data: TrainingData, steps: int, bounds: tuple[Array, Array]
 ) -> tuple[Array, Array]:
-    belief = belief or prior(layout.d)
+    d, hyperparameters = data.layout.d, Hyperparameters(data.layout, theta)
     with torch.no_grad():
-        sites = MarginalLikelihood(torch.from_numpy(theta), layout, inputs, targets).sites()
+        sites = MarginalLikelihood(hyperparameters, data).sites()
 
     def loss(points: Array, rows: Array) -> tuple[Array, Array]:
         everyone = len(rows) == len(theta)
         own_sites = sites if everyone else Sites(*(field[rows] for field in sites))
-        leaf = torch.from_numpy(points).requires_grad_()
+        parameters = hyperparameters.assign(points)
         with torch.enable_grad():
-            evidence = MarginalLikelihood(
-                leaf, layout, inputs, targets if everyone else targets.take(rows)
-            )
-            likelihood = evidence.log_likelihood(own_sites)
-            (gradient,) = torch.autograd.grad(likelihood.sum(), leaf)
-        log_prior, prior_gradient = belief.log_density(points)
-        return -likelihood.detach().numpy() - log_prior, -gradient.numpy() - prior_gradient
+            likelihood = MarginalLikelihood(hyperparameters, data if everyone else data.take(rows))
+            # The registered priors as one, which is eight times quicker than seven calls.
+            log_prior = prior(d).log_prob(torch.cat(parameters, dim=1)).sum(dim=1)
+            log_posterior = likelihood.log_likelihood(own_sites) + log_prior
+            gradients = torch.autograd.grad(log_posterior.sum(), parameters)
+        return -log_posterior.detach().numpy(), -torch.cat(gradients, dim=1).numpy()
 
-    unit = 0.7 * belief.scale**0.7
-    return descend(loss, theta, (belief.low, belief.high), unit, steps)
+    # Steps in proportion to the priors' scales would overshoot where those are widest.
+    return descend(loss, theta, bounds, 0.7 * flat_belief(d).scale ** 0.7, steps)

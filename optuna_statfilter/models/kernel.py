@@ -5,16 +5,18 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
+import gpytorch
 import numpy as np
 import torch
 from torch import Tensor
 
-from optuna_statfilter.models.hyperparameters import Hyperparameters
+from optuna_statfilter.models import priors
+from optuna_statfilter.models.constants import CATEGORY_SIZE, HARMONICS, LEVEL_VARIANCE
+from optuna_statfilter.problem.domain import Box
 from optuna_statfilter.problem.observations import Array
 
-_LEVEL_VARIANCE = 1.0
-_HARMONICS = 6
-_CATEGORY_SIZE = 0.7  # puts two categories about as far apart as the ends of a range
+# Left to itself, the base class would make one for each kernel, on the user's default device.
+_POSITIVE = gpytorch.constraints.Positive()
 
 
 class Inputs(NamedTuple):
@@ -27,13 +29,12 @@ class Inputs(NamedTuple):
 class Layout:
     """Which parameters are categorical, and the part of the unit cube that the GP describes."""
 
-    def __init__(self, categories: Array, low: Array | None = None, high: Array | None = None):
+    def __init__(self, categories: Array, box: Box | None = None) -> None:
         self.d = len(categories)
         numeric = np.flatnonzero(categories == 0)
         owners = np.repeat(np.arange(self.d), categories)
         codes = np.concatenate([np.arange(count) for count in categories])
-        low = np.zeros(self.d) if low is None else low
-        high = np.ones(self.d) if high is None else high
+        low, high = box or Box.unit(self.d)
         self.numeric, self.owners = torch.from_numpy(numeric), torch.from_numpy(owners)
         self._codes = torch.from_numpy(codes)
         self._counts = torch.from_numpy(categories[owners])
@@ -58,38 +59,73 @@ class Embedding(NamedTuple):
     root: Tensor  # its Gram matrix, squared, is the quadratic trend
 
 
-class Kernel:
-    """A batch of kernels, each a constant plus five terms whose weights sum to one.
+class MaternTrendKernel(gpytorch.kernels.Kernel):
+    """A batch of kernels, each ARD Matérn-5/2 plus smooth trends, on warped inputs.
 
-    The terms are Matérn-5/2, a linear trend, a trend in each parameter's square, a full quadratic,
-    and a sum of one-parameter cosine series. The trends share the Matérn term's idea of which
-    parameters matter; their factors of 3 and 12 give each about unit variance over the cube.
+    ::
+
+        k(x, x') = 1 + w0 matern(|(u - u') / l|)
+                     + w1 <u, u'> + w2 16 <u^2 - 1/12, u'^2 - 1/12> + w3 <u, u'>^2
+                     + w4 sum_h <cos(pi h (u + 1/2)), cos(pi h (u' + 1/2))> / (9 h^4)
+
+        u = log1p(expm1(input_warp) x) / input_warp - 1/2,  and one-hot for a category
+        l = exp(log_lengthscale + ard_offset)
+        w = softmax(0, trend)
+        <a, b> = 9 sum_i softmax(-2 ard_offset)_i a_i b_i
+
+    So the trends share the Matérn term's idea of which parameters matter, and each term has about
+    unit variance over the cube.
     """
 
-    def __init__(self, layout: Layout, theta: Hyperparameters) -> None:
+    NAMES = "log_lengthscale", "ard_offset", "input_warp", "trend"
+    log_lengthscale: Tensor
+    ard_offset: Tensor
+    input_warp: Tensor
+    trend: Tensor
+
+    def __init__(self, layout: Layout, theta: Array) -> None:
+        super().__init__(batch_shape=torch.Size(theta.shape[:1]), lengthscale_constraint=_POSITIVE)
+        self.layout = layout
+        priors.register(self, self.NAMES, layout.d, theta)
+
+    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
+        features = FeatureMap(self)
+        covariance = features(*(features.embed(self.layout.inputs(x)) for x in (x1, x2)))
+        return covariance.diagonal(dim1=-2, dim2=-1) if diag else covariance
+
+
+class FeatureMap:
+    """The kernel at its present parameters, split so that the trials are embedded only once.
+
+    The model calls this directly: for 7 points against 60 trials that takes 0.1 ms, and GPyTorch's
+    ``__call__`` 1 ms. A suggestion makes about a hundred such calls.
+    """
+
+    def __init__(self, kernel: MaternTrendKernel) -> None:
+        layout = kernel.layout
         columns = torch.cat([layout.numeric, layout.owners])
-        log_length = (theta.lengthscale + theta.ard_offset)[:, None, columns]
+        log_length = (kernel.log_lengthscale + kernel.ard_offset)[:, None, columns]
         self._inverse_length = math.sqrt(5) * (-log_length).exp()
-        self._relevance = (-2 * theta.ard_offset).softmax(dim=1)[:, None, columns].sqrt()
+        self._relevance = (-2 * kernel.ard_offset).softmax(dim=1)[:, None, columns].sqrt()
         # The offset keeps clear of 0 / 0 at the identity.
-        self._bend = theta.input_warp[:, None, layout.numeric] + 1e-7
-        self._growth = self._bend.expm1()
-        weights = torch.nn.functional.pad(theta.trend, (1, 0)).softmax(dim=1)[:, :, None, None]
+        self._warp = kernel.input_warp[:, None, layout.numeric] + 1e-7
+        self._growth = self._warp.expm1()
+        weights = torch.nn.functional.pad(kernel.trend, (1, 0)).softmax(dim=1)[:, :, None, None]
         self._matern = weights[:, 0]
         self._linear, square, quadratic, wave = weights[:, 1:].sqrt().unbind(1)
         of_numeric = self._relevance[..., : len(layout.numeric)]
         self._square, self._quadratic = 12 * square * of_numeric, quadratic.sqrt()
-        harmonics = torch.from_numpy(np.arange(1.0, _HARMONICS + 1))
+        harmonics = torch.from_numpy(np.arange(1.0, HARMONICS + 1))
         self._frequencies = math.pi * harmonics
         self._heights = (wave * of_numeric)[..., None] / harmonics.square()
 
     def embed(self, inputs: Inputs) -> Embedding:
         inside = inputs.numeric.clamp(0, 1)
-        numeric = (self._growth * inside).log1p() / self._bend + (inputs.numeric - inside - 0.5)
+        numeric = (self._growth * inside).log1p() / self._warp + (inputs.numeric - inside - 0.5)
         centred = numeric
         if inputs.one_hot.shape[-1]:
             one_hot = inputs.one_hot.expand(*numeric.shape[:-1], -1)
-            centred = torch.cat([numeric, _CATEGORY_SIZE * one_hot], dim=-1)
+            centred = torch.cat([numeric, CATEGORY_SIZE * one_hot], dim=-1)
         scaled = centred * self._inverse_length
         linear = centred * (3 * self._relevance)
         squares = (numeric.square() - 1 / 12) * self._square
@@ -99,17 +135,18 @@ class Kernel:
         return Embedding(scaled, norm, features, linear * self._quadratic)
 
     def __call__(self, a: Embedding, b: Embedding) -> Tensor:
-        """``(B, N_a, N_b)`` covariances."""
-        squared = torch.baddbmm(a.norm + b.norm.mT, a.scaled, b.scaled.mT, alpha=-2)
-        products = a.root @ b.root.mT
-        trend = torch.baddbmm(products.square() + _LEVEL_VARIANCE, a.features, b.features.mT)
+        """``(..., B, N_a, N_b)`` covariances."""
+        squared = (a.norm + b.norm.mT).sub_(a.scaled @ b.scaled.mT, alpha=2)
+        trend = (
+            (a.features @ b.features.mT).add_((a.root @ b.root.mT).square()).add_(LEVEL_VARIANCE)
+        )
         matern = _Matern.apply(squared) if squared.requires_grad else _matern(squared)[0]
         return trend.addcmul(self._matern, matern)
 
     def variance(self, a: Embedding) -> Tensor:
         """``(B, N)`` prior variances."""
         trend = a.features.square().sum(dim=-1) + a.root.square().sum(dim=-1).square()
-        return trend + (self._matern[..., 0] + _LEVEL_VARIANCE)
+        return trend + (self._matern[..., 0] + LEVEL_VARIANCE)
 
 
 def _matern(squared: Tensor) -> tuple[Tensor, Tensor]:

@@ -2,41 +2,45 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from optuna_statfilter.models.cholesky import extend, factorise, whiten
+from optuna_statfilter.models.constants import SIGN_NOISE
 from optuna_statfilter.models.hyperparameters import Hyperparameters
-from optuna_statfilter.models.kernel import Embedding, Inputs, Kernel, Layout
+from optuna_statfilter.models.kernel import Embedding, FeatureMap
 from optuna_statfilter.models.signs import Sites, propagate
-from optuna_statfilter.models.targets import Targets
-
-_SIGN_NOISE = 1e-8
+from optuna_statfilter.models.targets import TrainingData
 
 
 class MarginalLikelihood:
-    """``B`` GPs with hyperparameters ``theta (B, p)``, each facing one row of ``targets``."""
+    """``B`` GPs, each facing one row of the data's targets."""
 
-    def __init__(self, theta: Tensor, layout: Layout, inputs: Inputs, targets: Targets) -> None:
-        views = Hyperparameters.of(theta)
-        self.targets = targets
-        self.kernel = Kernel(layout, views)
-        self.embedding = self.kernel.embed(inputs)
-        self.warp, self.values, self._log_jacobian = targets.warped(views.output_warp)
-        self.amplitude = (views.amplitude * targets.latent).exp()  # (B, 1)
-        self.base_noise, on_estimates = views.noise.exp().split(1, dim=1)
+    def __init__(self, hyperparameters: Hyperparameters, data: TrainingData) -> None:
+        self.targets = targets = data.targets
+        self.features = FeatureMap(hyperparameters.kernel)
+        self.embedding = self.features.embed(data.inputs)
+        self.warp, self.values, self._log_jacobian = targets.warped(hyperparameters.output_warp)
+        self.amplitude = (hyperparameters.log_amplitude * targets.latent).exp()  # (B, 1)
+        self.base_noise, on_estimates = hyperparameters.log_noise.exp().split(1, dim=1)
         self.noise = (
-            self.base_noise + on_estimates * targets.estimated + _SIGN_NOISE * targets.sign.abs()
+            self.base_noise + on_estimates * targets.estimated + SIGN_NOISE * targets.sign.abs()
         )
 
     def covariance(self, first: int = 0) -> Tensor:
         """The covariance of the noisy values: columns ``first`` onwards, ``(B, n, n - first)``."""
         columns = Embedding(*(f[:, first:] for f in self.embedding)) if first else self.embedding
-        matrix = self.kernel(self.embedding, columns)
+        matrix = self.features(self.embedding, columns)
         matrix.diagonal(-first, dim1=1, dim2=2).add_(self.noise[:, first:])
         return matrix * self.amplitude[..., None] if self.targets.latent.any() else matrix
+
+    @cached_property
+    def prior_covariance(self) -> Tensor:
+        """`covariance`, for callers that leave it as it is."""
+        return self.covariance()
 
     def sites(self, start: Sites | None = None) -> Sites:
         """Pseudo-observations for the values that are missing or only a sign."""
@@ -45,7 +49,7 @@ class MarginalLikelihood:
         if not rows.any():
             return sites
         refined = propagate(
-            self.covariance()[rows],
+            self.prior_covariance[rows],
             self.values[rows],
             self.targets.sign[rows],
             Sites(*(field[rows] for field in sites)),

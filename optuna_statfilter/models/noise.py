@@ -11,28 +11,25 @@ import torch
 from scipy import special
 from scipy.spatial.distance import pdist, squareform
 
-from optuna_statfilter.models.multitask import MultitaskGP
+from optuna_statfilter.models import constants
+from optuna_statfilter.models.interface import Surrogate
 from optuna_statfilter.problem.observations import Array, Observations
 
-FEWEST_VALUES = 4
-_FAINTEST = 1e-4  # of the output's spread; the GP's own misfit on exact functions reaches this
-_ROUNDING = 0.4  # steps; rounding alone has an sd of 0.29
-_SIGNIFICANCE = 0.003  # how often noise may pass for roughness, in each of the tests
-_PAIR_COUNTS = (4, 8, 16, 32)
 
-
-def noisy_outputs(data: Observations, model: MultitaskGP, faintest: float = _FAINTEST) -> Array:
+def noisy_outputs(
+    data: Observations, model: Surrogate, faintest: float = constants.FAINTEST_NOISE
+) -> Array:
     """``(M,)`` whether another run of a trial may give another value, by more than ``faintest``."""
-    noise_sd = model.noise_sd.median(dim=0).values[0].numpy()
-    noisy = (noise_sd > faintest) & ~model.binary.numpy()
+    noise_sd = model.noise_sd().numpy()
+    noisy = (noise_sd > faintest) & np.isfinite(data.y).any(axis=0)
     if not noisy.any():
         return noisy
-    x, warp = torch.from_numpy(data.x), model.warp.map(lambda field: field[:1])
-    y = torch.from_numpy(np.nan_to_num(data.y, posinf=0, neginf=0))
-    mean = model.predict(x).mean[0].numpy()
+    x, y = torch.from_numpy(data.x), torch.from_numpy(np.nan_to_num(data.y, posinf=0, neginf=0))
+    prediction = model.predict(x)
+    mean, warp = prediction.mean[0].numpy(), prediction.warp.map(lambda field: field[:1])
     for j in np.flatnonzero(noisy).tolist():
         rows = np.flatnonzero(np.isfinite(data.y[:, j]) & ~data.estimated)
-        if len(rows) < FEWEST_VALUES:
+        if len(rows) < constants.FEWEST_VALUES:
             noisy[j] = False
             continue
         own, values = warp.select(slice(j, j + 1)), y[rows, j, None]
@@ -50,6 +47,15 @@ def noisy_outputs(data: Observations, model: MultitaskGP, faintest: float = _FAI
     return noisy
 
 
+def denoised(data: Observations, model: Surrogate) -> Array | None:
+    """``y`` with posterior values for noisy outputs, so that no lucky draw enters the filter."""
+    noisy = noisy_outputs(data, model, constants.STEERING_NOISE)
+    if not noisy.any():
+        return None
+    expected = model.predict(torch.from_numpy(data.x)).median().numpy()
+    return np.where(noisy & np.isfinite(data.y), expected, data.y)
+
+
 def _resolution(values: Array) -> float:
     """The step to which ``values`` are rounded, or else their smallest difference."""
     gaps = np.diff(np.unique(values))
@@ -64,17 +70,20 @@ def _repeats_disagree(x: Array, y: Array) -> bool:
 
 def _repeatable(x: Array, y: Array, mean: Array, step: Array) -> bool:
     """Whether neighbours agree more closely than noise allows. The unit is the noise's sd."""
-    if np.median(step) > 1 / _ROUNDING and len(np.unique(y)) < len(y):
+    if np.median(step) > 1 / constants.ROUNDING_NOISE and len(np.unique(y)) < len(y):
         return True
     first, second = _neighbours(x).T
     expected = mean[first] - mean[second]
     reach = np.abs(y[first] - y[second]) + (step[first] + step[second]) / 4
     # The chance that noise leaves two values so close.
     alike = special.ndtr((reach - expected) / 2**0.5) - special.ndtr((-reach - expected) / 2**0.5)
-    for count in _PAIR_COUNTS:
+    for count in constants.PAIR_COUNTS:
         # Fisher's combination, without the most striking pair: one tie proves nothing.
         logs = np.log(np.sort(alike[:count])[1:].clip(1e-3, 1))
-        if len(logs) and special.chdtrc(2 * len(logs), -2 * logs.sum()) < _SIGNIFICANCE:
+        if (
+            len(logs)
+            and special.chdtrc(2 * len(logs), -2 * logs.sum()) < constants.NOISE_SIGNIFICANCE
+        ):
             return True
     return False
 

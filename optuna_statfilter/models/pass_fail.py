@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from scipy import special
 
+from optuna_statfilter.models.constants import PASS_FAIL_NOISE
 from optuna_statfilter.models.fitting import fit_at_noise
+from optuna_statfilter.models.hyperparameters import Hyperparameters
 from optuna_statfilter.models.kernel import Layout
-from optuna_statfilter.models.learner import prepared
 from optuna_statfilter.models.likelihood import MarginalLikelihood
+from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.observations import Array, Observations
 
-# Noise sds as shares of the latent process's, with their prior weights. The first is no noise.
-_LEVELS = np.array([1e-4, 0.01, 0.03, 0.1, 0.3])
-_PRIOR = np.array([0.4, 0.15, 0.15, 0.15, 0.15])
+_LEVELS, _PRIOR = np.array(list(PASS_FAIL_NOISE.items())).T  # the first is no noise
 _QUANTILES = (np.arange(64) + 0.5) / 64
 
 
@@ -26,10 +26,11 @@ def probability_met(
     data: Observations, layout: Layout, j: int, surely_noisy: bool
 ) -> tuple[Array, float]:
     """``(n,)`` the probability that output ``j`` is truly met at each pass; and that of noise."""
-    _, inputs, targets = prepared(data, layout)
-    targets = targets.take(np.full(len(_LEVELS), j))
-    theta = fit_at_noise(layout, inputs, targets, 2 * np.log(_LEVELS))
-    likelihood = MarginalLikelihood(torch.from_numpy(theta), layout, inputs, targets)
+    training = TrainingData.of(data, layout)
+    theta = np.array([fit_at_noise(training, j, 2 * np.log(level)) for level in _LEVELS])
+    likelihood = MarginalLikelihood(
+        Hyperparameters(layout, theta), training.take(np.full(len(theta), j))
+    )
     sites = likelihood.sites()
     factor = likelihood.factor(sites)
     log_weights = likelihood.log_likelihood(sites, factor).numpy() + np.log(_PRIOR)

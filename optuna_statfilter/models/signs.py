@@ -13,11 +13,9 @@ import torch
 from torch import Tensor
 
 from optuna_statfilter.models.cholesky import factorise, whiten
+from optuna_statfilter.models.constants import EP_DAMPING, EP_ROUNDS, EP_TOLERANCE
 
 UNOBSERVED = 1e20
-_ROUNDS = 40
-_DAMPING = 0.6
-_TOLERANCE = 0.03
 
 
 class Sites(NamedTuple):
@@ -40,7 +38,7 @@ def propagate(covariance: Tensor, values: Tensor, sign: Tensor, sites: Sites) ->
     prior_variance = covariance.diagonal(dim1=1, dim2=2)[:, columns]
     mean, variance = sites.mean.clone(), sites.variance.clone()
     previous = torch.full_like(side, math.inf)
-    for _ in range(_ROUNDS):
+    for _ in range(EP_ROUNDS):
         factor = factorise(covariance + torch.diag_embed(variance))
         white = whiten(factor, torch.cat([cross, (values + mean)[..., None]], dim=2))
         marginal_mean = (white[..., :-1] * white[..., -1:]).sum(dim=1)
@@ -51,7 +49,7 @@ def propagate(covariance: Tensor, values: Tensor, sign: Tensor, sites: Sites) ->
         cavity_mean = cavity * (marginal_mean / marginal - shift)
         z = (side * cavity_mean / cavity.sqrt()).clamp(-20, 20)
         log_mass = torch.special.log_ndtr(z)
-        if (((marginal_mean - previous).abs() < _TOLERANCE * marginal.sqrt()) | ~is_sign).all():
+        if (((marginal_mean - previous).abs() < EP_TOLERANCE * marginal.sqrt()) | ~is_sign).all():
             break
         previous = marginal_mean
 
@@ -59,8 +57,8 @@ def propagate(covariance: Tensor, values: Tensor, sign: Tensor, sites: Sites) ->
         shrink = (hazard * (hazard + z)).clamp(1e-9, 0.999)
         new_precision = shrink / (1 - shrink) / cavity
         new_mean = cavity_mean + side * cavity.sqrt() / (hazard + z)
-        precision = precision.lerp(new_precision, _DAMPING)
-        shift = shift.lerp(new_precision * new_mean, _DAMPING)
+        precision = precision.lerp(new_precision, EP_DAMPING)
+        shift = shift.lerp(new_precision * new_mean, EP_DAMPING)
         mean[:, columns] = torch.where(is_sign, shift / precision, 0.0)
         variance[:, columns] = torch.where(is_sign, 1 / precision, variance[:, columns])
 

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from optuna_statfilter.models.constants import NEAREST_POLE
+from optuna_statfilter.models.kernel import Inputs, Layout
 from optuna_statfilter.models.warp import STRAIGHT, Warp, bend
 from optuna_statfilter.problem.observations import Array, Observations
-
-_NEAREST_POLE = 0.15  # of the distance from the extreme value to the nearer quartile
 
 
 class Targets(NamedTuple):
@@ -70,6 +70,21 @@ class Targets(NamedTuple):
         return warp, (bent - centre) / spread * self.exact, log_jacobian
 
 
+class TrainingData(NamedTuple):
+    layout: Layout
+    inputs: Inputs
+    targets: Targets
+
+    @classmethod
+    def of(cls, observations: Observations, layout: Layout) -> TrainingData:
+        return cls(
+            layout, layout.inputs(torch.from_numpy(observations.x)), Targets.of(observations)
+        )
+
+    def take(self, outputs: Array) -> TrainingData:
+        return self._replace(targets=self.targets.take(outputs))
+
+
 def _range(y: Array, is_objective: bool) -> tuple[float, float, float, float]:
     """Where an output's values start, how far they reach, and how sharply each end may bend."""
     values = y[np.isfinite(y)]
@@ -82,4 +97,4 @@ def _range(y: Array, is_objective: bool) -> tuple[float, float, float, float]:
     quartile = max(1, len(values) // 4)
     # The likelihood grows without bound as a log's pole nears the extreme value.
     gaps = values[quartile] - values[0], values[-1] - values[-1 - quartile]
-    return values[0], span, _NEAREST_POLE * gaps[0] / span, _NEAREST_POLE * gaps[1] / span
+    return values[0], span, NEAREST_POLE * gaps[0] / span, NEAREST_POLE * gaps[1] / span

@@ -7,13 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from optuna_statfilter.optim.constants import ENUMERATED, SAME_POINT
 from optuna_statfilter.optim.repair import allowed_points, repaired
 from optuna_statfilter.problem.design import latin_hypercube
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
-
-_ENUMERATED = 1024
-_SAME = 1e-9
 
 
 class Candidates:
@@ -53,12 +51,12 @@ class Candidates:
 
     def add_everywhere(self, count: int) -> bool:
         """Add a Latin hypercube, or a whole small grid; says whether that was every point."""
-        if self.domain.size > max(_ENUMERATED, 2 * len(self.tried)):
+        if self.domain.size > max(ENUMERATED, 2 * len(self.tried)):
             self.add(latin_hypercube(count, self.domain.d, self.rng))
             return False
         points = self.rng.permutation(self.domain.every_point())
         points = points[self.is_new(points)]
-        self.keep(points[self.domain.allows(points)][: 2 * _ENUMERATED])
+        self.keep(points[self.domain.allows(points)][: 2 * ENUMERATED])
         return True
 
     def top(self, count: int) -> Array:
@@ -67,9 +65,9 @@ class Candidates:
     def best(self) -> tuple[Array, float]:
         """The best candidate and its score; a tried one only when no other can be found."""
         if not len(self._points):
-            points = allowed_points(self.domain, self.rng, 20 * _ENUMERATED)
+            points = allowed_points(self.domain, self.rng, 20 * ENUMERATED)
             fresh = points[self.is_new(points)]
-            self.keep((fresh if len(fresh) else points)[:_ENUMERATED])
+            self.keep((fresh if len(fresh) else points)[:ENUMERATED])
         return self.top(1)[0], float(self._scores.max())
 
     def keep(self, x: Array) -> None:
@@ -79,4 +77,4 @@ class Candidates:
 
 
 def _keys(x: Array) -> Array:
-    return np.rint(np.nan_to_num(np.clip(x, -8, 8), nan=-9) / _SAME).astype(np.int64)
+    return np.rint(np.nan_to_num(np.clip(x, -8, 8), nan=-9) / SAME_POINT).astype(np.int64)

@@ -6,11 +6,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from optuna_statfilter.optim.candidates import Candidates
+from optuna_statfilter.optim.constants import FILL_CHOICES
 from optuna_statfilter.optim.repair import allowed_points
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
-
-_CHOICES = 32
 
 
 def log_emptiness(x: Array, tried: Array) -> Array:
@@ -30,6 +29,6 @@ def fill(
         preferred = domain.snap(preferred[None])
         if domain.allows(preferred)[0] and candidates.is_new(preferred)[0]:
             return preferred[0]
-    points = allowed_points(domain, rng, _CHOICES // 4)
-    candidates.keep(points[candidates.is_new(points)][:_CHOICES])
+    points = allowed_points(domain, rng, FILL_CHOICES // 4)
+    candidates.keep(points[candidates.is_new(points)][:FILL_CHOICES])
     return candidates.best()[0]

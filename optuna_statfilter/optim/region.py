@@ -7,24 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from optuna_statfilter.acquisition.entries import Entries
-from optuna_statfilter.problem.domain import Grid
+from optuna_statfilter.optim.constants import LEAST_SIDE, LOCAL_ROWS, MOST_ROWS
+from optuna_statfilter.problem.domain import Box, Grid
 from optuna_statfilter.problem.observations import Array, Observations
-
-MOST_ROWS = 256
 
 
 class TrustRegion(NamedTuple):
-    """A model is built on ``rows`` and searched between ``low (d,)`` and ``high (d,)``."""
+    """A model is built on ``rows``, and trusted within ``box``."""
 
     rows: Array
-    low: Array
-    high: Array
-
-    def within(self, centre: Array, reach: float) -> TrustRegion:
-        """NaN, for an unused parameter, leaves that side as it is."""
-        return TrustRegion(
-            self.rows, np.fmax(self.low, centre - reach), np.fmin(self.high, centre + reach)
-        )
+    box: Box
 
 
 def distances(x: Array, point: Array, categorical: Array) -> Array:
@@ -50,7 +42,7 @@ def whole_space(observations: Observations, entries: Entries, categorical: Array
         taken = np.unique(np.concatenate(chosen))
         rest = _spaced(nearest[~np.isin(nearest, taken)], MOST_ROWS - len(taken))
         rows = np.sort(np.concatenate([taken, rest]))
-    return TrustRegion(rows, np.zeros(d), np.ones(d))
+    return TrustRegion(rows, Box.unit(d))
 
 
 def neighbourhood(x: Array, centre: Array, grid: Grid) -> TrustRegion:
@@ -61,13 +53,13 @@ def neighbourhood(x: Array, centre: Array, grid: Grid) -> TrustRegion:
     """
     categorical = grid.categories > 0
     nearest = np.argsort(distances(x, centre, categorical), kind="stable")
-    rows = np.sort(nearest[: min(10 + 2 * len(centre), MOST_ROWS)])
+    rows = np.sort(nearest[: min(LOCAL_ROWS[0] + LOCAL_ROWS[1] * len(centre), MOST_ROWS)])
     half = np.nan_to_num(np.abs(x[rows] - centre)).max(axis=0)
-    half = np.maximum(np.maximum(half, 0.2 * half.mean() + 1e-7), 1.5 / grid.levels)
+    half = np.maximum(np.maximum(half, LEAST_SIDE * half.mean() + 1e-7), 1.5 / grid.levels)
     open_ended = categorical | np.isnan(centre)
     centre = np.nan_to_num(centre).clip(0, 1)
     low = np.where(open_ended, 0, np.maximum(centre - half, 0))
-    return TrustRegion(rows, low, np.where(open_ended, 1, np.minimum(centre + half, 1)))
+    return TrustRegion(rows, Box(low, np.where(open_ended, 1, np.minimum(centre + half, 1))))
 
 
 def _spaced(rows: Array, count: int) -> Array:

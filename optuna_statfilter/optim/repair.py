@@ -5,13 +5,12 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import differential_evolution
 
+from optuna_statfilter.optim.constants import RETREATS, RULE_DRAWS
 from optuna_statfilter.problem.design import latin_hypercube
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
 
 _BATCH = 256
-_MOST_DRAWS = 20_000
-_RETREATS = (1e-7, 1e-3, 0.05, 0.3, 0.6, 0.85, 0.97)
 
 
 class ImpossibleRulesError(ValueError):
@@ -20,14 +19,14 @@ class ImpossibleRulesError(ValueError):
 
 def allowed_points(domain: Domain, rng: np.random.Generator, wanted: int) -> Array:
     """At least one point that meets the rules; ``wanted`` or more if they are easy to hit."""
-    if domain.size <= _MOST_DRAWS:
+    if domain.size <= RULE_DRAWS:
         points = rng.permutation(domain.every_point())
         allowed = domain.allows(points)
         if not allowed.any():
             raise _impossible(domain, points)
         return points[allowed]
     found = np.empty((0, domain.d))
-    for _ in range(_MOST_DRAWS // _BATCH):
+    for _ in range(RULE_DRAWS // _BATCH):
         points = domain.snap(latin_hypercube(_BATCH, domain.d, rng))
         found = np.concatenate([found, points[domain.allows(points)]])
         if len(found) >= wanted:
@@ -40,7 +39,7 @@ def repaired(x: Array, anchors: Array, domain: Domain) -> Array:
     points = domain.snap(x)
     homes = anchors[np.arange(len(x)) % len(anchors)]
     broken = np.flatnonzero(~domain.allows(points))
-    for share in _RETREATS:
+    for share in RETREATS:
         points[broken] = domain.snap(x[broken] + share * (homes[broken] - x[broken]))
         broken = broken[~domain.allows(points[broken])]
     points[broken] = homes[broken]

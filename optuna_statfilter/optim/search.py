@@ -1,4 +1,4 @@
-"""Gather candidates and let the acquisition function choose among them."""
+"""Gather candidates, and refine the best of them."""
 
 from __future__ import annotations
 
@@ -6,90 +6,122 @@ from functools import partial
 
 import numpy as np
 
-from optuna_statfilter.acquisition.margin import AdaptiveAcceptance
+from optuna_statfilter.acquisition.margin import AdaptiveMargin
+from optuna_statfilter.optim import constants
 from optuna_statfilter.optim.candidates import Candidates
-from optuna_statfilter.optim.refine import Box, climb, solve_surrogate
-from optuna_statfilter.optim.region import TrustRegion, distances
-from optuna_statfilter.optim.surrogate import Surrogate
+from optuna_statfilter.optim.refine import climb, solve_surrogate
+from optuna_statfilter.optim.region import distances
+from optuna_statfilter.optim.surrogate import DomainSurrogate
 from optuna_statfilter.problem.design import latin_hypercube
+from optuna_statfilter.problem.domain import Box
 from optuna_statfilter.problem.observations import Array
 
-_GLOBAL = 256
-_LOCAL = 48
-_RADII = (0.2, 0.04, 0.005)
-_MOVED_AT_ONCE = 8
-_BACK_OFF = 0.7  # standard deviations inside each limit
-_SHARES = np.array([1, 0.9, 0.7, 0.5, 0.25, 0.1])[:, None]
-_GRID_STEPS = 3
-_FRONT_STARTS = 3
 
+class Search:
+    """Fills ``candidates`` from ``box``, guided by the ``acquisition`` on ``surrogate``."""
 
-def search(
-    candidates: Candidates,
-    surrogate: Surrogate,
-    acquisition: AdaptiveAcceptance,
-    centres: Array,
-    region: TrustRegion,
-) -> None:
-    """Fill ``candidates`` from ``region``, most densely around ``centres (r, d)``."""
-    domain, rng = candidates.domain, candidates.rng
-    discrete, categorical = domain.grid.discrete, domain.grid.categories > 0
-    centres = domain.snap(np.where(np.isnan(centres), rng.random(centres.shape), centres))
-    centre, width = centres[0], region.high - region.low
-    confined = bool(width.min() < 1)
+    def __init__(
+        self,
+        candidates: Candidates,
+        surrogate: DomainSurrogate,
+        acquisition: AdaptiveMargin,
+        box: Box,
+    ) -> None:
+        self._candidates, self._surrogate, self._acquisition = candidates, surrogate, acquisition
+        self._box, self._domain, self._rng = box, candidates.domain, candidates.rng
+        self._discrete = self._domain.grid.discrete
+        self._categorical = self._domain.grid.categories > 0
+        self._confined = bool((box.high - box.low).min() < 1)
 
-    def add_neighbours(point: Array) -> None:
-        points = domain.neighbours(point, rng)
-        same_categories = (points == point)[:, categorical].all(axis=1)
-        candidates.add(points[same_categories] if confined else points, point)
+    def run(self, centres: Array, afar: Array) -> Array:
+        """Search most densely around ``centres (r, d)``, and also from one of ``afar (r', d)``.
 
-    def box_at(point: Array, movable: Array) -> Box:
-        return Box(region.low, region.high, domain.movable(point, movable))
+        Returns:
+            The solutions of the surrogate, which may be too risky for the acquisition to choose.
+        """
+        candidates, centres = self._candidates, self._completed(centres)
+        if self._add_latin_hypercubes(centres):
+            return centres[:0]
+        self._add_neighbours(centres[0])
 
-    def solve(point: Array, lcb_beta: float, back_off: float) -> Array:
-        # Whole numbers are relaxed first; after rounding, the others make up the difference.
-        cost = partial(acquisition.cost, lcb_beta=lcb_beta)
-        for movable in (~categorical, ~discrete)[: 1 + (discrete & ~categorical).any()]:
-            if len((box := box_at(point, movable)).moving):
-                point = domain.snap(solve_surrogate(surrogate, cost, point, box, back_off))
+        # A cautious and an optimistic solution of the surrogate, and the ways to them.
+        best = candidates.best()[0]
+        starts = (centres[0], best) if len(centres) == 1 else (best, candidates.top(8)[-1])
+        cautious = self._solve(starts[0], back_off=constants.BACK_OFF)
+        optimistic = self._solve(starts[1], lcb_beta=constants.LCB_BETA)
+        shares = np.array(constants.SHARES)[:, None]
+        ways = (
+            cautious + (1 - shares) * (starts[0] - cautious),
+            cautious + shares * (optimistic - cautious),
+        )
+        candidates.add(np.vstack(ways), centres[0])
+
+        if len(centres) > 1:
+            for point in self._rng.permutation(centres)[: constants.FRONT_STARTS]:
+                step = constants.FRONT_JITTER * self._rng.standard_normal(len(point))
+                nearby = self._domain.snap(point + step * ~self._categorical)
+                candidates.add(self._solve(nearby, back_off=constants.BACK_OFF)[None], point)
+        solutions = [cautious, optimistic]
+        if len(afar):
+            start = self._completed(self._rng.choice(afar, 1))[0]
+            solutions.append(self._solve(start, lcb_beta=constants.LCB_BETA))
+            candidates.add(solutions[-1][None], centres[0])
+        self._climb([optimistic, best])
+        return np.array(solutions)
+
+    def _completed(self, x: Array) -> Array:
+        """``x (r, d)`` with random values for unused parameters."""
+        return self._domain.snap(np.where(np.isnan(x), self._rng.random(x.shape), x))
+
+    def _solve(self, point: Array, lcb_beta: float = 0.0, back_off: float = 0.0) -> Array:
+        cost = partial(self._acquisition.cost, lcb_beta=lcb_beta)
+
+        def solved(start: Array, among: Array) -> Array:
+            moving = self._domain.movable(start, among)
+            found = solve_surrogate(self._surrogate, cost, start, self._box, moving, back_off)
+            return self._domain.snap(found)
+
+        point = solved(point, ~self._categorical)  # relax the integers, then round them
+        if (self._discrete & ~self._categorical).any():
+            point = solved(point, ~self._discrete)  # let the floats make up for the rounding
         return point
 
-    # Latin hypercubes, everywhere and at three scales around the centres.
-    if confined:
-        spread = region.low + width * latin_hypercube(_GLOBAL // 2, domain.d, rng)
-        candidates.add(np.where(categorical, centre, spread))
-    elif candidates.add_everywhere(_GLOBAL):
-        return
-    radii = np.repeat(_RADII, _LOCAL)[:, None] * width
-    steps = (2 * latin_hypercube(len(radii), domain.d, rng) - 1) * radii
-    steps *= (rng.random(steps.shape) < _MOVED_AT_ONCE / domain.d) & ~categorical
-    around = centres[rng.integers(len(centres), size=len(steps))]
-    candidates.add(np.clip(around + steps, region.low, region.high), centre)
-    add_neighbours(centre)
+    def _add_latin_hypercubes(self, centres: Array) -> bool:
+        """Everywhere, and at several scales around the centres; says if that was every point."""
+        (low, high), d, rng = self._box, self._domain.d, self._rng
+        if self._confined:
+            spread = low + (high - low) * latin_hypercube(constants.GLOBAL_CANDIDATES // 2, d, rng)
+            self._candidates.add(np.where(self._categorical, centres[0], spread))
+        elif self._candidates.add_everywhere(constants.GLOBAL_CANDIDATES):
+            return True
+        radii = np.repeat(constants.RADII, constants.LOCAL_CANDIDATES)[:, None] * (high - low)
+        steps = (2 * latin_hypercube(len(radii), d, rng) - 1) * radii
+        steps *= (rng.random(steps.shape) < constants.MOVED_AT_ONCE / d) & ~self._categorical
+        around = centres[rng.integers(len(centres), size=len(steps))]
+        self._candidates.add(np.clip(around + steps, low, high), centres[0])
+        return False
 
-    # A cautious and an optimistic solution of the surrogate, and the ways to them.
-    leader = candidates.best()[0]
-    starts = (centre, leader) if len(centres) == 1 else (leader, candidates.top(8)[-1])
-    cautious = solve(starts[0], 0.0, 0.0 if acquisition.bold else _BACK_OFF)
-    optimistic = solve(starts[1], 1.0, 0.0)
-    ways = [
-        cautious + (1 - _SHARES) * (starts[0] - cautious),
-        cautious + _SHARES * (optimistic - cautious),
-    ]
-    candidates.add(np.vstack(ways), centre)
+    def _add_neighbours(self, point: Array) -> None:
+        points = self._domain.neighbours(point, self._rng, constants.MOST_NEIGHBOURS)
+        if self._confined:
+            points = points[(points == point)[:, self._categorical].all(axis=1)]
+        self._candidates.add(points, point)
 
-    # A front has several gaps and ends, each with its own local optimum.
-    for point in rng.permutation(centres)[: _FRONT_STARTS * (len(centres) > 1)]:
-        nearby = domain.snap(point + 0.02 * rng.standard_normal(domain.d) * ~categorical)
-        candidates.add(solve(nearby, 0.0, _BACK_OFF)[None], point)
-
-    # Uphill on the acquisition itself: over the grid, then over the floats.
-    for _ in range(_GRID_STEPS if discrete.any() else 0):
-        add_neighbours(leader := candidates.best()[0])
-        if (candidates.best()[0] == leader).all():
-            break
-    best = candidates.best()[0]
-    if len((box := box_at(best, ~discrete)).moving):
-        nearest = distances(candidates.tried, domain.used(best[None])[0], categorical).min()
-        footholds = np.unique([best, optimistic, leader], axis=0)
-        candidates.add(climb(candidates.score, footholds, box, max(0.3 * nearest, 1e-6)), best)
+    def _climb(self, footholds: list[Array]) -> None:
+        """Uphill on the acquisition itself: over the grid, then over the floats."""
+        candidates = self._candidates
+        best = candidates.best()[0]
+        for _ in range(constants.GRID_STEPS if self._discrete.any() else 0):
+            footholds[-1] = best
+            self._add_neighbours(best)
+            if ((best := candidates.best()[0]) == footholds[-1]).all():
+                break
+        if len(moving := self._domain.movable(best, ~self._discrete)):
+            used = self._domain.used(best[None])[0]
+            reach = (
+                constants.FIRST_STEP * distances(candidates.tried, used, self._categorical).min()
+            )
+            starts = np.unique([best, *footholds], axis=0)
+            candidates.add(
+                climb(candidates.score, starts, self._box, moving, max(reach, 1e-6)), best
+            )

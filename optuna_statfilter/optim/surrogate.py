@@ -1,36 +1,61 @@
-"""An acquisition function as the search sees it: over a domain, in NumPy."""
+"""A model and an acquisition function as the search sees them: over a domain, in NumPy."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import Any
 
 import torch
+from botorch.acquisition import AcquisitionFunction
+from botorch.posteriors import Posterior
+from torch import Tensor
 
-from optuna_statfilter.acquisition.acceptance import AcceptanceProbability
-from optuna_statfilter.models.multitask import MultitaskGP
-from optuna_statfilter.models.prediction import Prediction
+from optuna_statfilter.models.interface import Prediction, Surrogate
+from optuna_statfilter.optim.constants import BINARY_BACK_OFF, BINARY_SHARPNESS
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
 
 _KNOWN_SD = 1e-7
-_BINARY_BACK_OFF, _BINARY_SHARPNESS = 0.5, 0.4  # in standard deviations
 _CHUNK = 256
 
 
-@dataclass(frozen=True)
-class Surrogate:
-    """The model, with what is known about the domain put in place of guesses."""
+class DomainSurrogate(Surrogate):
+    """A model, with what is known about the domain put in place of guesses.
 
-    model: MultitaskGP
-    domain: Domain
+    Args:
+        cautious: Keep some way inside the border of a pass/fail output.
+    """
 
-    def predict(self, x: Array) -> Prediction:
+    def __init__(
+        self, model: Surrogate, domain: Domain, n_objectives: int, cautious: bool = True
+    ) -> None:
+        super().__init__()
+        self.model, self.domain = model, domain
+        self.n_objectives, self._cautious = n_objectives, cautious
+
+    @property
+    def num_outputs(self) -> int:
+        return self.model.num_outputs
+
+    def posterior(self, X: Tensor, *args: Any, **kwargs: Any) -> Posterior:
+        return self.model.posterior(X, *args, **kwargs)
+
+    def noise_sd(self) -> Tensor:
+        return self.model.noise_sd()
+
+    def fantasise(self, pending: Tensor) -> DomainSurrogate:
+        return DomainSurrogate(
+            self.model.fantasise(pending), self.domain, self.n_objectives, self._cautious
+        )
+
+    def predict(self, x: Tensor) -> Prediction:
+        return self.at(x.numpy())
+
+    def at(self, x: Array) -> Prediction:
         prediction = self.model.predict(torch.from_numpy(self.domain.used(x)))
-        if prediction.binary.any():
-            # A classifier is never sure, and beyond its border the objective always looks best.
+        if self._cautious and prediction.binary.any():
             binary = prediction.binary
-            prediction.mean[..., binary] += _BINARY_BACK_OFF * prediction.sd[..., binary]
-            prediction.sd[..., binary] *= _BINARY_SHARPNESS
+            prediction.mean[..., binary] += BINARY_BACK_OFF * prediction.sd[..., binary]
+            prediction.sd[..., binary] *= BINARY_SHARPNESS
         if self.domain.objective:
             known = torch.from_numpy(self.domain.objective(x))
             k = known.shape[1]
@@ -38,7 +63,8 @@ class Surrogate:
             prediction.sd[..., :k] = _KNOWN_SD
         return prediction
 
-    def score(self, acquisition: AcceptanceProbability, x: Array) -> Array:
-        chunks = (x[start : start + _CHUNK] for start in range(0, len(x), _CHUNK))
-        scores = torch.cat([acquisition.score(self.predict(chunk)) for chunk in chunks])
-        return scores.nan_to_num(-1e30, neginf=-1e30).numpy()
+
+def evaluate(acquisition: AcquisitionFunction, x: Array) -> Array:
+    """``(N,)`` finite values at ``x (N, d)``."""
+    values = [acquisition(chunk) for chunk in torch.from_numpy(x)[:, None].split(_CHUNK)]
+    return torch.cat(values).nan_to_num(-1e30, neginf=-1e30).numpy()

@@ -13,10 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from optuna_statfilter.problem.constants import BEYOND_CHANCE
 from optuna_statfilter.problem.observations import Array
-
-# Where a constraint also has gaps, a shorter run of reports or of silence may be chance.
-_BEYOND_CHANCE = 5
 
 
 class Branches:
@@ -36,7 +34,7 @@ class Branches:
         never = [rows for rows in self._branches if not reported[rows].any()]
         if len(always) + len(never) < len(self._branches):
             always, never = (
-                [rows for rows in branches if len(rows) >= _BEYOND_CHANCE]
+                [rows for rows in branches if len(rows) >= BEYOND_CHANCE]
                 for branches in (always, never)
             )
         exempt = np.zeros(len(reported), dtype=bool)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optuna_statfilter.problem.constants import MOST_PARENTS, RETIRED_AFTER
 from optuna_statfilter.problem.observations import Array
-
-_RETIRED_AFTER = 5
 
 
 class Condition(NamedTuple):
@@ -51,8 +50,8 @@ def learn_conditions(x: Array, categorical: Array, discrete: Array) -> list[Cond
         edited = np.count_nonzero(np.diff(used)) == 1
         if edited:
             options = [option for option in options if discrete[option.parent]]
-        found = _explain(x, ~used, options, most=1 if edited else 3)
-        if not found and edited and not used[-_RETIRED_AFTER:].any():
+        found = _explain(x, ~used, options, most=1 if edited else MOST_PARENTS)
+        if not found and edited and not used[-RETIRED_AFTER:].any():
             found = [Condition(child, child, np.empty((0, 2)))]
         conditions += found
     return conditions

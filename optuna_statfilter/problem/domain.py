@@ -24,6 +24,20 @@ class Axis(NamedTuple):
     categorical: bool = False
 
 
+class Box(NamedTuple):
+    """A part of the unit cube."""
+
+    low: Array  # (d,)
+    high: Array  # (d,)
+
+    @classmethod
+    def unit(cls, d: int) -> Box:
+        return cls(np.zeros(d), np.ones(d))
+
+    def holds(self, x: Array) -> Array:
+        return ~np.any((x < self.low - 1e-9) | (x > self.high + 1e-9), axis=1)
+
+
 class Grid:
     """Maps parameter values to the unit cube and back. Every step gets a whole cell."""
 
@@ -111,7 +125,7 @@ class Domain:
         steps = np.arange(int(self.size))[:, None] // strides % levels
         return self.snap(self.grid.to_unit(self.grid.low + steps * self.grid.step))
 
-    def neighbours(self, point: Array, rng: np.random.Generator, most: int = 128) -> Array:
+    def neighbours(self, point: Array, rng: np.random.Generator, most: int) -> Array:
         """Points that differ from ``point`` by one category or one step."""
         values, moves = self.grid.to_values(point), []
         for i in np.flatnonzero(self.grid.discrete & self.free):

@@ -13,7 +13,7 @@ Everything minimises, ``c <= 0`` is feasible, and points lie in the unit cube.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,8 +73,3 @@ class Observations:
     def lower(self) -> Array:
         """``(M,)`` the lower end of each output's feasible band."""
         return np.array([output.lower for output in self.outputs])
-
-
-class Suggestion(NamedTuple):
-    point: Array
-    acceptance: float | None = None  # None where no model chose the point

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from optuna_statfilter.problem.constants import ABSURD_GAP, EARLY
 from optuna_statfilter.problem.observations import Array, Output
-from optuna_statfilter.problem.scaling import EARLY, early_median, typical_size
+from optuna_statfilter.problem.scaling import early_median, typical_size
 
 FAILURE = "(trial fails)"
-_ABSURD_GAP = 1e6
 
 
 def to_outputs(
@@ -73,18 +73,21 @@ def _without_outliers(values: Array) -> Array:
     above, below = distinct[distinct >= high], distinct[distinct <= low][::-1]
     values = values.copy()
     for side, run, far_end in ((1, above, low), (-1, below, high)):
-        gaps = np.flatnonzero(np.abs(np.diff(run)) / _ABSURD_GAP > np.abs(run[:-1] - far_end))
+        gaps = np.flatnonzero(np.abs(np.diff(run)) / ABSURD_GAP > np.abs(run[:-1] - far_end))
         if len(gaps):
             values[(side * values / 2 > side * run[gaps[0]]) & (side * values > 0)] = side * np.inf
     return values
 
 
+def tells_only_the_sign(side: Array) -> bool:
+    """Whether the values on one side of zero never vary, as those of a pass or a failure."""
+    return bool(len(side) and (side == side[0]).all() and (len(side) > 1 or side[0] in (-1, 0, 1)))
+
+
 def _flat_sides_as_signs(values: Array) -> Array:
-    """A side of zero on which the value never varies tells only the sign."""
     signs = values.copy()
     for side, rows in ((-1, values <= 0), (1, values > 0)):
-        seen = values[rows]
-        if len(seen) and (seen == seen[0]).all() and (len(seen) > 1 or seen[0] in (-1, 0, 1)):
+        if tells_only_the_sign(values[rows]):
             signs[rows] = side * np.inf
     return signs
 

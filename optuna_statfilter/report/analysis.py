@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import pickle
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import torch
+from scipy import stats
 
 from optuna_statfilter.acquisition.entries import Entries
-from optuna_statfilter.models.learner import Learner
-from optuna_statfilter.optim.surrogate import Surrogate
+from optuna_statfilter.acquisition.filter import Filter
+from optuna_statfilter.models.multitask import MultitaskGP
+from optuna_statfilter.optim.surrogate import DomainSurrogate
 from optuna_statfilter.problem.design import keyed_rng
 from optuna_statfilter.problem.limits import LimitError
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.report.constants import FEWEST_TRIALS, INFLATION, TRIALS_PER_FREEDOM
 from optuna_statfilter.runtime import isolated
-from optuna_statfilter.strategies.state import State
+from optuna_statfilter.strategies.state import Progress, State
 from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.reading import read
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space, infer_distributions
+from optuna_statfilter.study.storage import latest_progress
 
-FEWEST_TRIALS = 5
+# Users ask several questions of one study in a row, and each would make the same fit.
+_last_fit: dict[bytes, MultitaskGP] = {}
 
 
 class Analysis:
@@ -45,20 +51,34 @@ class Analysis:
             observations, domain, tried = read(results, space, known.rules)
         except LimitError:
             return None
-        state = State(
-            observations, known.applied(domain, space, {}), tried, tried[:0], keyed_rng(0)
-        )
+        progress = Progress.of(latest_progress(results.all_trials))
+        domain = known.applied(domain, space, {})
+        state = State(observations, domain, tried, tried[:0], keyed_rng(0), progress)
         return cls(results, space, state) if len(observations) >= FEWEST_TRIALS else None
 
     @cached_property
-    def surrogate(self) -> Surrogate:
+    def model(self) -> MultitaskGP:
+        key = pickle.dumps((self.observations, self.domain.grid.categories))
         with isolated():
-            return self.state.surrogate(self.state.whole_space, Learner())
+            if key not in _last_fit:
+                _last_fit.clear()
+                assert isinstance(model := self.state.global_model.model, MultitaskGP)
+                _last_fit[key] = model
+            return _last_fit[key]
+
+    @cached_property
+    def surrogate(self) -> DomainSurrogate:
+        return DomainSurrogate(self.model, self.domain, self.observations.n_objectives)
 
     @cached_property
     def entries(self) -> Entries:
         with isolated():
-            return self.state.fantasise(self.surrogate, self.state.whole_space)[1]
+            return self.state.entries_without_luck(self.surrogate, self.state.whole_space)
+
+    @property
+    def filter(self) -> Filter:
+        """The study's filter, with the bound that its last suggestion had."""
+        return self.entries.filter(self.observations.n_objectives, self.state.progress.h_max)
 
     @cached_property
     def centre(self) -> Array:
@@ -66,7 +86,13 @@ class Analysis:
         x = self.entries.x if len(self.entries.x) else self.observations.x
         return self.domain.snap(np.nan_to_num(x[0], nan=0.5))
 
-    def in_user_units(self, warped: torch.Tensor) -> Array:
-        """``(N, M)`` from ``(1, N, M)``."""
-        offset, scale = self.observations.units
-        return offset + scale * self.surrogate.model.warp.inverse(warped)[0].numpy()
+    @cached_property
+    def error(self) -> Any:
+        """The distribution of the model's error, in units of its own standard deviation."""
+        return stats.t(df=max(2.0, len(self.observations) / TRIALS_PER_FREEDOM), scale=INFLATION)
+
+    def probability_within(self, mean: Array, sd: Array) -> Array:
+        """``(N, M)`` that each output, with these warped moments, lies within its limits."""
+        lower, warp = self.model.lower, self.model.warp
+        top, bottom = (warp.forward(limit)[0].numpy() for limit in (lower.new_zeros(1), lower))
+        return self.error.cdf((top - mean) / sd) - self.error.cdf((bottom - mean) / sd)

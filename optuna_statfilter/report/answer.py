@@ -7,19 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from optuna.trial import FrozenTrial
-from scipy import stats
 
-from optuna_statfilter.models.noise import FEWEST_VALUES, noisy_outputs
+from optuna_statfilter.models.constants import FEWEST_VALUES
+from optuna_statfilter.models.noise import noisy_outputs
 from optuna_statfilter.models.pass_fail import probability_met
 from optuna_statfilter.problem.observations import Array
-from optuna_statfilter.report.analysis import FEWEST_TRIALS, Analysis
+from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.report.constants import CLEARLY, CONFIDENCE, FEWEST_TRIALS
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.study.results import Results
-
-CONFIDENCE = 0.95
-# The fitted kernel is itself uncertain, and the winner is picked from many: the tails are widened.
-_INFLATION = 1.2
-_CLEARLY = 2.0  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -128,16 +124,11 @@ def _without_luck(
     analysis: Analysis, surely_noisy: bool
 ) -> tuple[list[str], dict[str, Array], Array]:
     """For the noisy outputs: their names, each observation's chances, and its objective values."""
-    data, model, results = analysis.observations, analysis.surrogate.model, analysis.results
+    data, model, results = analysis.observations, analysis.model, analysis.results
     held, k = analysis.state.whole_space.rows, data.n_objectives
     noisy = np.ones(len(data.outputs), bool) if surely_noisy else noisy_outputs(data[held], model)
     prediction = model.predict(torch.from_numpy(data.x))
-    mean, sd = prediction.mean[0].numpy(), prediction.sd[0].numpy()
-    belief = stats.t(df=max(2.0, len(data) / 4), scale=_INFLATION)
-    top, bottom = (
-        model.warp.forward(limit)[0].numpy() for limit in (model.lower.new_zeros(1), model.lower)
-    )
-    within = belief.cdf((top - mean) / sd) - belief.cdf((bottom - mean) / sd)
+    within = analysis.probability_within(prediction.mean[0].numpy(), prediction.sd[0].numpy())
 
     names = [name for name, varies in zip(results.objective_names, noisy, strict=False) if varies]
     chances = {}
@@ -154,13 +145,13 @@ def _without_luck(
         elif noisy[j]:
             names.append(output.name)
             chances[output.name] = within[:, j]
-    values = analysis.in_user_units(prediction.mean)[:, :k]
+    values = model.in_user_units(prediction.mean[0]).numpy()[:, :k]
     return names, chances, np.where(noisy[:k] & np.isfinite(data.y[:, :k]), values, np.nan)
 
 
 def _clearly_beats(analysis: Analysis, numbers: Array) -> bool:
     """Whether the first trial's true objective is clearly lower than the second's."""
-    data, model = analysis.observations, analysis.surrogate.model
+    data, model = analysis.observations, analysis.model
     if not np.isin(numbers, data.numbers[np.isfinite(data.y[:, 0])]).all():
         return False
     # Ties suggest a repeatable score, and being wrong about that breaks no limit.
@@ -170,4 +161,4 @@ def _clearly_beats(analysis: Analysis, numbers: Array) -> bool:
     contrast = torch.zeros_like(joint.mean)
     contrast[0, 0], contrast[1, 0] = -1.0, 1.0
     variance = contrast.flatten() @ joint.covariance_matrix @ contrast.flatten()
-    return bool((contrast * joint.mean).sum() > _CLEARLY * variance.clamp(min=0).sqrt())
+    return bool((contrast * joint.mean).sum() > CLEARLY * variance.clamp(min=0).sqrt())

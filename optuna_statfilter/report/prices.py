@@ -10,15 +10,13 @@ import numpy as np
 import torch
 
 from optuna_statfilter.acquisition.entries import violations
-from optuna_statfilter.optim.refine import Box, solve_surrogate
+from optuna_statfilter.optim.refine import solve_surrogate
+from optuna_statfilter.problem.domain import Box
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.report.constants import AT_LIMIT, CLEARLY, PRICE_REACH, RELAXATIONS
 from optuna_statfilter.runtime import isolated
-
-_REACH = 0.2  # of each range: the surrogate is trusted only near the best trial
-_RELAXATIONS = (0.01, 0.1)  # of a constraint's typical size
-_AT_LIMIT = 0.005
-_SIGNIFICANT = 2.0  # standard deviations by which a gain must exceed 0 to be claimed
+from optuna_statfilter.strategies.state import Cache
 
 
 class Price(NamedTuple):
@@ -32,24 +30,24 @@ def binding_constraints(analysis: Analysis) -> dict[str, Price]:
     """Solve the surrogate near the best trial, then again with each active limit relaxed."""
     analysis = _without_penalties(analysis)
     surrogate, domain, centre = analysis.surrogate, analysis.domain, analysis.centre
-    model, outputs = surrogate.model, analysis.observations.outputs
+    model, outputs = analysis.model, analysis.observations.outputs
     moving = domain.movable(centre, ~analysis.state.categorical)
     if not len(moving):
         return {}
-    box = Box(np.maximum(centre - _REACH, 0), np.minimum(centre + _REACH, 1), moving)
+    box = Box(np.maximum(centre - PRICE_REACH, 0), np.minimum(centre + PRICE_REACH, 1))
 
     def solve(start: Array, slack: torch.Tensor | float = 0.0) -> Array:
-        return solve_surrogate(surrogate, lambda p: p.mean[..., 0], start, box, 0.0, slack)
+        return solve_surrogate(surrogate, lambda p: p.mean[..., 0], start, box, moving, 0.0, slack)
 
     prices = {}
     with isolated():
         optimum = solve(solve(centre))
-        values = surrogate.predict(optimum[None]).median()[0].tolist()
+        values = surrogate.at(optimum[None]).median()[0].tolist()
         for j, (output, value) in enumerate(zip(outputs, values, strict=True)):
-            if j == 0 or min(-value, value - output.lower) > _AT_LIMIT:
+            if j == 0 or min(-value, value - output.lower) > AT_LIMIT:
                 continue
             name, price = output.name, Price(None, None)
-            for step in () if model.binary[j] else _RELAXATIONS:
+            for step in () if model.binary[j] else RELAXATIONS:
                 slack = step * torch.from_numpy(np.eye(len(outputs))[j])
                 relaxed = solve(optimum, slack)
                 gain, sd, moved = _difference(analysis, np.array([optimum, relaxed]), j, step)
@@ -61,7 +59,7 @@ def binding_constraints(analysis: Analysis) -> dict[str, Price]:
                     units = abs(outputs[0].scale) / (step * output.scale)
                     if moved < 0 and output.lower_name:
                         name, units = output.lower_name, units / output.lower_ratio
-                    if gain > _SIGNIFICANT * sd:
+                    if gain > CLEARLY * sd:
                         price = Price(gain * units, sd * units)
                     break
             prices[name] = price
@@ -77,13 +75,13 @@ def _without_penalties(analysis: Analysis) -> Analysis:
         return analysis
     y = data.y.copy()
     y[beyond, 0] = np.nan
-    state = replace(analysis.state, observations=replace(data, y=y))
+    state = replace(analysis.state, observations=replace(data, y=y), cache=Cache())
     return Analysis(analysis.results, analysis.space, state)
 
 
 def _difference(analysis: Analysis, pair: Array, j: int, step: float) -> tuple[float, float, float]:
     """From ``pair[0]`` to ``pair[1]``: the objective's fall, its sd, and constraint j's rise."""
-    model = analysis.surrogate.model
+    model = analysis.model
     joint = model.forward(torch.from_numpy(analysis.domain.used(pair)))
     before, after = model.warp.inverse(joint.mean[None])[0]
     gain = max(float(before[0] - after[0]), 0.0)

@@ -8,7 +8,8 @@ from optuna import Study
 from optuna.trial import FrozenTrial
 
 from optuna_statfilter.report.analysis import Analysis
-from optuna_statfilter.report.answer import CONFIDENCE, find_answer
+from optuna_statfilter.report.answer import find_answer
+from optuna_statfilter.report.constants import CONFIDENCE
 from optuna_statfilter.study.advice import unreported
 from optuna_statfilter.study.results import Results
 

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from functools import partial
+from numbers import Integral, Real
 
 import numpy as np
 import optuna
-import torch
 from optuna import Study
 from optuna.trial import FrozenTrial
 
-from optuna_statfilter.acquisition.margin import AdaptiveAcceptance, reference_point
-from optuna_statfilter.optim.search import search
-from optuna_statfilter.options import check_stopper_options
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.problem.scaling import typical_size
+from optuna_statfilter.report import constants
 from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.runtime import isolated
+from optuna_statfilter.strategies.step import take_step
 from optuna_statfilter.study.results import Results
 
 _logger = optuna.logging.get_logger(f"optuna.{__name__}")
-_UNLIKELY = 0.01
-_CHECK_EVERY = 3
 
 
 class FilterStopper:
@@ -41,8 +37,15 @@ class FilterStopper:
     """
 
     def __init__(self, *, tolerance: float = 0.002, patience: int | None = None) -> None:
-        check_stopper_options(tolerance, patience)
-        self._tolerance, self._patience = tolerance, patience
+        if not (isinstance(tolerance, Real) and 0 < float(tolerance) < 1):
+            raise ValueError(f"tolerance must be between 0 and 1, such as 0.01, not {tolerance!r}.")
+        whole = isinstance(patience, Integral) and not isinstance(patience, bool)
+        if patience is not None and not (whole and patience >= 1):
+            raise ValueError(
+                f"patience must be None or an integer of at least 1, not {patience!r}."
+            )
+        self._tolerance: float = tolerance
+        self._patience: int | None = patience
 
     def __call__(self, study: Study, trial: FrozenTrial) -> None:
         results = Results(study)
@@ -52,14 +55,17 @@ class FilterStopper:
         f = results.f * results.signs
         spread = np.array([typical_size(column - np.median(column[rows])) for column in f.T])
         size = np.abs(f[rows].min(axis=0)) if f.shape[1] == 1 else spread
-        worthwhile = self._tolerance * np.clip(size, 1e-5 * spread, spread)
+        worthwhile = self._tolerance * np.clip(size, constants.LEAST_SIZE * spread, spread)
         last_gain = int(results.numbers[rows[_last_gain(f[rows], worthwhile)]])
         waited = sum(t.state.is_finished() for t in results.all_trials[last_gain + 1 :])
-        patience = self._patience or max(15 + 2 * len(results.trials[rows[-1]].params), last_gain)
-        if waited < patience or (waited - patience) % _CHECK_EVERY:
+        base, per_parameter = constants.PATIENCE
+        patience = self._patience or max(
+            base + per_parameter * len(results.trials[rows[-1]].params), last_gain
+        )
+        if waited < patience or (waited - patience) % constants.CHECK_EVERY:
             return
         analysis = Analysis.of(results, with_rules=True)
-        if analysis and (chance := _chance_of_gain(analysis, worthwhile)) < _UNLIKELY:
+        if analysis and (chance := _chance_of_gain(analysis, worthwhile)) < constants.UNLIKELY:
             gain = " or ".join(f"{value:.3g}" for value in worthwhile)
             _logger.warning(
                 f"Stopping after trial {trial.number}: the last {waited} trials gained less than "
@@ -79,24 +85,11 @@ def _last_gain(f: Array, worthwhile: Array) -> int:
 
 def _chance_of_gain(analysis: Analysis, worthwhile: Array) -> float:
     """The best candidate's probability of entering a filter that demands ``worthwhile`` more."""
-    entries, surrogate, k = analysis.entries, analysis.surrogate, len(worthwhile)
-    if not (entries.h == 0).any():
-        return 1.0
-    scales = np.abs(analysis.observations.units[1, :k])
-    with_margin = entries.with_margin(worthwhile / scales).filter(k)
-    acquisition = AdaptiveAcceptance(
-        surrogate.model, with_margin, reference_point(with_margin, analysis.observations.y)
-    )
-    with isolated(), torch.inference_mode():
-        candidates = analysis.state.candidates(partial(surrogate.score, acquisition))
-        search(
-            candidates,
-            surrogate,
-            acquisition,
-            entries.x[entries.h == 0],
-            analysis.state.whole_space,
+    state, k = analysis.state, len(worthwhile)
+    with isolated():
+        if not state.entries_without_luck(state.global_model, state.whole_space).feasible:
+            return 1.0
+        step = take_step(
+            state, state.whole_space, worthwhile / np.abs(state.observations.units[1, :k])
         )
-        point = candidates.best()[0][None]
-        return float(acquisition.probability(surrogate.predict(point))) * bool(
-            candidates.is_new(point)[0]
-        )
+    return step.probability * bool(state.candidates(np.zeros_like).is_new(step.point[None])[0])

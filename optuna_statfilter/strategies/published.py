@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import math
 from functools import partial
 
 import numpy as np
@@ -10,31 +10,30 @@ import torch
 
 from optuna_statfilter.acquisition.acceptance import AcceptanceProbability
 from optuna_statfilter.acquisition.filter import Filter
-from optuna_statfilter.models.learner import Learner
-from optuna_statfilter.problem.observations import Suggestion
-from optuna_statfilter.strategies.state import State
-
-_CANDIDATES = 512
+from optuna_statfilter.optim.surrogate import evaluate
+from optuna_statfilter.strategies import constants
+from optuna_statfilter.strategies.state import Progress, State, Suggestion
 
 
-class PublishedStrategy:
-    def __init__(self) -> None:
-        self.whole = Learner()
+def suggest(state: State) -> Suggestion:
+    # Fit one multivariate GP to the objective and the constraints.
+    surrogate, entries = state.fantasise(
+        state.particle_model(), state.entries, state.whole_space.box
+    )
 
-    def suggest(self, state: State) -> Suggestion:
-        region = state.whole_space
-        surrogate = state.surrogate(region, self.whole, particles=True)
-        surrogate, entries = state.fantasise(surrogate, region)
-        filter = entries.filter(state.observations.n_objectives)
-        accepted = Filter(filter.h[:0], filter.f[:0])
-        for i in np.argsort(entries.rows, kind="stable"):
-            accepted = accepted.add(filter.h[i], filter.f[i])
-        if filter.f.shape[1] > 1 and (accepted.h == 0).any():
-            # With several objectives the infeasible branch is a surface that takes every trial.
-            accepted = replace(accepted, h_max=0.0)
-        acquisition = AcceptanceProbability(surrogate.model, accepted, draws=4)
-        candidates = state.candidates(partial(surrogate.score, acquisition))
-        with torch.inference_mode():
-            candidates.add_everywhere(_CANDIDATES)
-            point, log_probability = candidates.best()
-        return Suggestion(point, float(np.exp(min(log_probability, 0))))
+    # Update the filter. With several objectives its infeasible part would take every trial.
+    k = state.observations.n_objectives
+    h_max = 0.0 if k > 1 and entries.feasible else constants.PUBLISHED_BOUND
+    h, f = torch.from_numpy(entries.h), torch.from_numpy(entries.y[:, :k])
+    filter = Filter(h[:0], f[:0], h_max=h_max)
+    for i in np.argsort(entries.rows, kind="stable"):
+        filter = filter.add(h[i], f[i])
+
+    # Draw fresh candidates, and take the one most likely to be acceptable.
+    acquisition = AcceptanceProbability(surrogate, filter, constants.PUBLISHED_DRAWS)
+    candidates = state.candidates(partial(evaluate, acquisition))
+    with torch.inference_mode():
+        candidates.add_everywhere(constants.PUBLISHED_CANDIDATES)
+        point, log_probability = candidates.best()
+    progress = Progress(seen=len(state.observations), h_max=h_max)
+    return Suggestion(point, math.exp(min(log_probability, 0)), progress)

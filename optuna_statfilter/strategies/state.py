@@ -2,21 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from optuna_statfilter.acquisition.entries import Entries, denoised
+from optuna_statfilter.acquisition.entries import Entries
+from optuna_statfilter.models.adapter import BoTorchSurrogate, ModelFactory
+from optuna_statfilter.models.interface import Surrogate
 from optuna_statfilter.models.kernel import Layout
 from optuna_statfilter.models.learner import Learner
+from optuna_statfilter.models.noise import denoised
 from optuna_statfilter.optim.candidates import Candidates
 from optuna_statfilter.optim.region import TrustRegion, whole_space
-from optuna_statfilter.optim.surrogate import Surrogate
-from optuna_statfilter.problem.domain import Domain
+from optuna_statfilter.optim.surrogate import DomainSurrogate
+from optuna_statfilter.problem.domain import Box, Domain
 from optuna_statfilter.problem.observations import Array, Observations
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What one suggestion leaves for the next. It is stored with the trial.
+
+    Attributes:
+        seen: The number of trials that had finished.
+        h_max: The bound ``U`` if it was open, and otherwise 0.
+        failures: Suggestions since the filter last accepted a trial.
+        local: Whether the local model has the turn.
+        solved: The number of the trial at the bottom of the best basin, once that is solved.
+    """
+
+    seen: int = 0
+    h_max: float = 0.0
+    failures: int = 0
+    local: bool = False
+    solved: int | None = None
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any]) -> Progress:
+        return cls(**{f.name: record[f.name] for f in fields(cls) if f.name in record})
+
+
+class Suggestion(NamedTuple):
+    point: Array
+    acceptance: float | None = None  # by the study's filter; None where that chose nothing
+    progress: Progress | None = None  # None where it stays as it was
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Fitted hyperparameters, which are all that is kept outside the study."""
+
+    whole: Learner = field(default_factory=Learner)
+    local: Learner = field(default_factory=Learner)
 
 
 @dataclass(frozen=True)
@@ -26,10 +67,9 @@ class State:
     tried: Array  # (n', d) points not to suggest again
     pending: Array  # (q, d) points that other workers are evaluating
     rng: np.random.Generator
-
-    @cached_property
-    def _built(self) -> dict[object, Surrogate]:
-        return {}
+    progress: Progress = field(default_factory=Progress)
+    cache: Cache = field(default_factory=Cache)
+    user_model: ModelFactory | None = None
 
     @cached_property
     def categorical(self) -> Array:
@@ -43,41 +83,65 @@ class State:
     def whole_space(self) -> TrustRegion:
         return whole_space(self.observations, self.entries, self.categorical)
 
+    @cached_property
+    def global_model(self) -> DomainSurrogate:
+        return self._point_estimate(self.whole_space, self.cache.whole)
+
+    def model(self, region: TrustRegion) -> DomainSurrogate:
+        if region is self.whole_space:
+            return self.global_model
+        return self._point_estimate(region, self.cache.local)
+
+    def particle_model(self) -> DomainSurrogate:
+        def learn(data: Observations, layout: Layout) -> Surrogate:
+            return self.cache.whole.particle_average(data, layout, self.rng)
+
+        return DomainSurrogate(
+            self._fit(self.whole_space, learn),
+            self.domain,
+            self.observations.n_objectives,
+            cautious=False,
+        )
+
     def candidates(self, score: Callable[[Array], Array]) -> Candidates:
         return Candidates(score, self.domain, self.tried, self.rng)
 
-    def surrogate(
-        self, region: TrustRegion, learner: Learner, particles: bool = False
-    ) -> Surrogate:
-        key = id(learner), region.low.tobytes(), region.high.tobytes()
-        if key not in self._built:
-            data = self.observations[region.rows]
-            if self.domain.objective:
-                data.y[:, : data.n_objectives] = np.nan
-            layout = Layout(self.domain.grid.categories, region.low, region.high)
-            if particles:
-                model = learner.particle_average(data, layout, self.rng)
-            else:
-                model = learner.point_estimate(data, layout)
-            self._built[key] = Surrogate(model, self.domain)
-        return self._built[key]
+    def entries_without_luck(self, surrogate: DomainSurrogate, region: TrustRegion) -> Entries:
+        data = self.observations[region.rows]
+        y = denoised(data, surrogate.model)
+        if y is not None and self.domain.objective:
+            y[:, : data.n_objectives] = data.y[:, : data.n_objectives]
+        return self.entries if y is None else Entries.of(data, y)
 
     def fantasise(
-        self, surrogate: Surrogate, region: TrustRegion, entries: Entries | None = None
-    ) -> tuple[Surrogate, Entries]:
-        """The surrogate and the filter without luck, once pending points turn out as predicted."""
-        if entries is None:
-            data = self.observations[region.rows]
-            y = denoised(data, surrogate.model)
-            entries = self.entries if y is None else Entries.of(data, y)
-        inside = ~((self.pending < region.low - 1e-9) | (self.pending > region.high + 1e-9)).any(
-            axis=1
-        )
-        if not inside.any():
+        self, surrogate: DomainSurrogate, entries: Entries, box: Box
+    ) -> tuple[DomainSurrogate, Entries]:
+        """The model and the filter once the pending points in ``box`` turn out as predicted."""
+        pending = self.pending[box.holds(self.pending)]
+        if not len(pending):
             return surrogate, entries
-        pending = self.pending[inside]
-        expected = surrogate.predict(np.nan_to_num(pending, nan=0.5)).median().numpy()
-        binary = surrogate.model.binary.numpy()
+        prediction = surrogate.at(np.nan_to_num(pending, nan=0.5))
+        expected, binary = prediction.median().numpy(), prediction.binary.numpy()
         expected[:, binary] = np.where(expected[:, binary] > 0, np.inf, -np.inf)
-        believed = replace(surrogate, model=surrogate.model.fantasise(torch.from_numpy(pending)))
+        believed = surrogate.fantasise(torch.from_numpy(pending))
         return believed, entries.joined(self.observations, pending, expected)
+
+    def _point_estimate(self, region: TrustRegion, learner: Learner) -> DomainSurrogate:
+        def learn(data: Observations, layout: Layout) -> Surrogate:
+            return learner.point_estimate(data, layout, len(self.observations))
+
+        return DomainSurrogate(
+            self._fit(region, learn), self.domain, self.observations.n_objectives
+        )
+
+    def _fit(
+        self, region: TrustRegion, learn: Callable[[Observations, Layout], Surrogate]
+    ) -> Surrogate:
+        data = self.observations[region.rows]
+        layout = Layout(self.domain.grid.categories, region.box)
+        if self.user_model:
+            return BoTorchSurrogate.fit(self.user_model, data, lambda: learn(data, layout))
+        if self.domain.objective:
+            known = np.arange(data.y.shape[1]) < data.n_objectives
+            data = replace(data, y=np.where(known, np.nan, data.y))
+        return learn(data, layout)

@@ -8,10 +8,8 @@ import math
 import numpy as np
 
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.study.constants import SHORTEST_SILENCE, SILENCE_CHANCE
 from optuna_statfilter.study.results import Results
-
-_SHORTEST_SILENCE = 3  # completed trials
-_CHANCE = 0.002  # of so long a silence, at the constraint's earlier rate of gaps
 
 
 def unreported(results: Results) -> dict[str, str]:
@@ -38,7 +36,7 @@ def _too_long(measured: Array, silence: int) -> bool:
         return False
     gaps = reports[-1] - reports[0] + 1 - len(reports)
     gap_rate = (gaps + 1) / (gaps + len(reports) + 1)
-    return silence >= max(_SHORTEST_SILENCE, math.log(_CHANCE) / math.log(gap_rate))
+    return silence >= max(SHORTEST_SILENCE, math.log(SILENCE_CHANCE) / math.log(gap_rate))
 
 
 def _message(name: str, silence: int, successors: list[str], is_rule: bool) -> str:

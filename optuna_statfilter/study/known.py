@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -54,32 +54,36 @@ class Known:
         return known if isinstance(known, cls) else cls()
 
     def evaluate(self, trials: Sequence[FrozenTrial]) -> RuleValues:
-        """Each rule at each trial; -inf where it reads a parameter that no trial has shown."""
-
-        @cache
-        def distributions() -> Distributions:
-            return {**self.search_space, **infer_distributions(trials)}
-
-        @cache
-        def spare_values() -> list[dict[str, Any]]:
-            return [{n: value_at(d, u) for n, d in distributions().items()} for u in (0, 0.5, 1)]
+        """Each rule at each trial; NaN where it raises, as it may outside today's ranges."""
+        spares = cache(partial(self._spare_values, trials))
 
         def value(name: str, trial: FrozenTrial) -> float:
-            with suppress(UnknownParameterError):
-                return _evaluate(name, self.rules[name], _Params(trial.params))
-            # A parameter that the trial did not use cannot be what breaks a rule.
-            spares = [*spare_values(), spare_values()[1] | planned_params(trial, distributions())]
-            completions = (_Params(spare | trial.params) for spare in spares)
-            return min(_evaluate(name, self.rules[name], p, -np.inf) for p in completions)
-
-        def or_unmeasured(name: str, trial: FrozenTrial) -> float:
             try:
-                return value(name, trial)
-            except Exception:  # an old or enqueued trial may lie where the rule is not defined
+                with suppress(UnknownParameterError):
+                    return _evaluate(name, self.rules[name], _Params(trial.params))
+                distributions, values = spares()
+                planned = values[1] | planned_params(trial, distributions)
+                return self._least(name, trial.params, [*values, planned])
+            except Exception:
                 return np.nan
 
         placed = [trial for trial in trials if trial.params] if self.rules else []
-        return {name: {t.number: or_unmeasured(name, t) for t in placed} for name in self.rules}
+        return {name: {trial.number: value(name, trial) for trial in placed} for name in self.rules}
+
+    def value(self, name: str, params: Mapping[str, Any], trials: Sequence[FrozenTrial]) -> float:
+        return self._least(name, params, self._spare_values(trials)[1])
+
+    def _spare_values(
+        self, trials: Sequence[FrozenTrial]
+    ) -> tuple[Distributions, list[dict[str, Any]]]:
+        distributions = {**self.search_space, **infer_distributions(trials)}
+        values = [{name: value_at(d, u) for name, d in distributions.items()} for u in (0, 0.5, 1)]
+        return distributions, values
+
+    def _least(self, name: str, params: Mapping[str, Any], spares: list[dict[str, Any]]) -> float:
+        """An unused parameter cannot break a rule, and one that no trial has shown gives -inf."""
+        completions = (_Params({**spare, **params}) for spare in spares)
+        return min(_evaluate(name, self.rules[name], p, -np.inf) for p in completions)
 
     def usable(self, space: Space) -> tuple[Known, list[str]]:
         """These, less an objective that reads more than ``space`` has; and every such reading."""

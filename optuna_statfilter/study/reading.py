@@ -13,12 +13,10 @@ from optuna_statfilter.problem.domain import Axis, Domain, Grid
 from optuna_statfilter.problem.limits import check_limit
 from optuna_statfilter.problem.observations import Array, Observations, Output
 from optuna_statfilter.problem.outputs import to_outputs
+from optuna_statfilter.study.constants import FARTHEST_OUTSIDE, MOST_TASKS
 from optuna_statfilter.study.pruning import estimate_pruned
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space
-
-_FARTHEST_OUTSIDE = 1.0  # in ranges; a trial further out says little and bends the trends
-_MOST_TASKS = 8
 
 
 class Reading(NamedTuple):
@@ -33,7 +31,7 @@ def read(results: Results, space: Space, unmodelled: Collection[str] = ()) -> Re
     trials, complete = [results.finished[row] for row in rows.tolist()], results.complete[rows]
     x, domain, current = _points(trials, complete, space)
     outside = np.nan_to_num(np.abs(x - 0.5)).max(axis=1, initial=0) - 0.5
-    near = outside <= _FARTHEST_OUTSIDE
+    near = outside <= FARTHEST_OUTSIDE
 
     signs = results.signs
     f = np.full((len(results.finished), len(signs)), np.nan)
@@ -82,11 +80,11 @@ def _points(
     current = ~surprises.any(axis=1)
     fixed = np.full(len(space.names), np.nan)
     if not current.all():
-        # Trials from before a parameter was added or dropped form an task: one more category, so
-        # that the model learns how far they still apply.
+        # Trials from before a parameter was added or dropped get a task index: one more category,
+        # so that the model learns how far they still apply.
         tasks = np.unique(np.vstack([np.zeros_like(seen), surprises]), axis=0, return_inverse=True)
-        task = np.minimum(tasks[1].ravel()[1:], _MOST_TASKS)
-        grid = Grid([*space.axes, Axis(0, _MOST_TASKS, 1, categorical=True)])
-        x = np.column_stack([x, (task + 0.5) / (_MOST_TASKS + 1)])
-        fixed = np.append(fixed, 0.5 / (_MOST_TASKS + 1))
+        task = np.minimum(tasks[1].ravel()[1:], MOST_TASKS)
+        grid = Grid([*space.axes, Axis(0, MOST_TASKS, 1, categorical=True)])
+        x = np.column_stack([x, (task + 0.5) / (MOST_TASKS + 1)])
+        fixed = np.append(fixed, 0.5 / (MOST_TASKS + 1))
     return x, Domain(grid, fixed, conditions), current

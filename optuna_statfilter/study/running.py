@@ -9,11 +9,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.study.constants import NEARLY_THE_SAME, OVERTAKEN
 from optuna_statfilter.study.space import Space
 from optuna_statfilter.study.storage import published
-
-_PATIENCE = 8
-_NEARLY_THE_SAME = 1e-3
 
 
 def running_points(
@@ -30,7 +28,7 @@ def running_points(
     x = domain.used(np.column_stack([x, np.tile(domain.fixed[x.shape[1] :], (len(x), 1))]))
     finished = [trial.number for trial in trials if trial.state.is_finished()] if running else []
     overtaken = len(finished) - np.searchsorted(finished, [trial.number for trial in running])
-    return x[placed], overtaken[placed] <= _PATIENCE + len(running)
+    return x[placed], overtaken[placed] <= OVERTAKEN + len(running)
 
 
 def collides(
@@ -49,5 +47,5 @@ def collides(
                 news.append(now)
     theirs = space.grid.to_unit(space.values_of(news, planned=True))
     gaps = np.abs(theirs - space.grid.to_unit(values))
-    apart = gaps > np.where(space.grid.discrete, 1e-12, _NEARLY_THE_SAME)
+    apart = gaps > np.where(space.grid.discrete, 1e-12, NEARLY_THE_SAME)
     return bool((~apart.any(axis=1) & ~np.isnan(gaps).all(axis=1)).any())

@@ -19,10 +19,10 @@ from optuna.trial import FrozenTrial
 from optuna_statfilter.problem.domain import Axis, Grid
 from optuna_statfilter.problem.limits import check_limit
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.study.constants import RECENT_RANGES
 from optuna_statfilter.study.storage import published
 
 Distributions = Mapping[str, BaseDistribution]
-_RECENT = 20
 
 
 def infer_distributions(trials: Sequence[FrozenTrial]) -> dict[str, BaseDistribution]:
@@ -30,7 +30,7 @@ def infer_distributions(trials: Sequence[FrozenTrial]) -> dict[str, BaseDistribu
     recent: dict[str, list[BaseDistribution]] = {}
     for trial in reversed(trials):
         for name, distribution in trial.distributions.items():
-            if len(seen := recent.setdefault(name, [])) < _RECENT:
+            if len(seen := recent.setdefault(name, [])) < RECENT_RANGES:
                 seen.append(distribution)
     return {name: _present(recent[name]) for name in sorted(recent)}
 

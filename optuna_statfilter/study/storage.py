@@ -67,6 +67,12 @@ def published(trial: FrozenTrial) -> dict[str, Any]:
     return record if record.get("version") in range(1, FORMAT_VERSION + 1) else {}
 
 
+def latest_progress(trials: Sequence[FrozenTrial]) -> dict[str, Any]:
+    """What the strategy left with the last suggestion that it made."""
+    records = (published(trial).get("progress") for trial in reversed(trials))
+    return next(filter(None, records), {})
+
+
 def write_measurement(trial: BaseTrial, name: str, measurement: Measurement, c: float) -> None:
     """Set the constraint ``name`` to ``c``, and keep the measurement that it came from."""
     record = _versioned(**dict(zip(Measurement._fields[:3], measurement, strict=False)))

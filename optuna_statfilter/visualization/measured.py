@@ -8,13 +8,14 @@ import numpy as np
 from plotly.graph_objects import Figure, Scatter
 from plotly.subplots import make_subplots
 
-from optuna_statfilter.acquisition.filter import Filter
+from optuna_statfilter.acquisition.entries import Entries
 from optuna_statfilter.problem.dominance import nondominated
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.problem.scaling import typical_size
 from optuna_statfilter.report.answer import Answer, noise_note
+from optuna_statfilter.strategies.state import Progress
 from optuna_statfilter.study.results import Results
-from optuna_statfilter.study.storage import published
+from optuna_statfilter.study.storage import latest_progress, published
 from optuna_statfilter.visualization.style import (
     ACCENT,
     FEASIBLE,
@@ -65,8 +66,10 @@ def filter_figure(results: Results, objective: int = 0, most: int | None = None)
     ring = {"color": ACCENT, "size": 11, "symbol": "circle-open", "line": {"width": 2}}
 
     # Each entry shuts out what lies right of beta h and above a line that falls with gamma.
-    slope = sign * Filter.gamma * typical_size(f[rows] - np.median(f[rows]))
-    corners = np.append(Filter.beta * results.h[entries], 1.05 * results.h[rows].max())
+    h_max = Progress.of(latest_progress(results.all_trials)).h_max
+    drawn = Entries(np.empty(0), f[entries, None], results.h[entries], entries).filter(1, h_max)
+    slope = sign * drawn.gamma * typical_size(f[rows] - np.median(f[rows]))
+    corners = np.append(drawn.beta * results.h[entries], 1.05 * results.h[rows].max())
     across = np.repeat(corners, 2)[1:-1]
     envelope = np.repeat(f[entries], 2) - slope * across
     figure = Figure(
@@ -90,10 +93,10 @@ def filter_figure(results: Results, objective: int = 0, most: int | None = None)
                 line_color=ACCENT,
             ),
             Scatter(
-                x=[float(corners[0])] * 2,
+                x=[drawn.h_max] * 2,
                 y=numbers(np.array([f[rows].min(), f[rows].max()])),
                 mode="lines",
-                name="bound U (adaptive)",
+                name="bound U",
                 line={"color": "#444", "dash": "dot"},
             ),
         ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,10 @@ from plotly.graph_objects import Contour, Figure, Heatmap
 from plotly.subplots import make_subplots
 
 from optuna_statfilter.acquisition.acceptance import AcceptanceProbability
+from optuna_statfilter.optim.surrogate import evaluate
 from optuna_statfilter.problem.observations import Array
-from optuna_statfilter.report.analysis import FEWEST_TRIALS, Analysis
+from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.report.constants import FEWEST_TRIALS
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.visualization.style import (
     ACCENT,
@@ -37,7 +38,7 @@ def correlation_figure(analysis: Analysis | None) -> Figure:
     results, outputs = analysis.results, analysis.observations.outputs
     names = results.objective_names + [output.name for output in outputs[len(results.signs) :]]
     signs = np.sign([output.scale for output in outputs])
-    matrix = analysis.surrogate.model.correlation.numpy() * np.outer(signs, signs)
+    matrix = analysis.model.correlation.numpy() * np.outer(signs, signs)
     cells = Heatmap(
         z=matrix.round(2).tolist(), zmin=-1, zmax=1, colorscale="RdBu", texttemplate="%{z}"
     )
@@ -62,15 +63,15 @@ def surrogate_figure(
     x = np.tile(analysis.centre, (math.prod(map(len, ticks)), 1))
     x[:, columns] = np.stack(np.meshgrid(*ticks), axis=-1).reshape(len(x), -1)
     with isolated():
-        prediction = analysis.surrogate.predict(x)
+        prediction = analysis.surrogate.at(x)
         low, middle, high = (
-            analysis.in_user_units(prediction.mean + sds * prediction.sd)[:, objective]
+            analysis.model.in_user_units(prediction.mean + sds * prediction.sd)[
+                0, :, objective
+            ].numpy()
             for sds in (-2, 0, 2)
         )
-        filter = analysis.entries.filter(len(analysis.results.signs))
-        bounded = replace(filter, h_max=float(filter.h[0]) if len(filter) else 0.0)
-        acquisition = AcceptanceProbability(analysis.surrogate.model, bounded, draws=8)
-        chance = np.exp(analysis.surrogate.score(acquisition, x)).round(3)
+        acquisition = AcceptanceProbability(analysis.surrogate, analysis.filter)
+        chance = np.exp(evaluate(acquisition, x)).round(3)
 
     def values(unit: Array, i: int) -> Array:
         points = np.tile(analysis.centre, (len(unit), 1))

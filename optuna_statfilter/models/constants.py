@@ -1,0 +1,46 @@
+"""The constants that steer the models, each with its reason. The priors are in `priors`."""
+
+# The kernel
+LEVEL_VARIANCE = 1.0  # of the constant term: as large as all the others together
+HARMONICS = 6  # of the additive trend: three periods over a range; finer ripples are Matérn's
+CATEGORY_SIZE = 0.7  # puts two categories about as far apart as the ends of a range
+NOISE_FLOOR = 1e-11  # of the signal's variance; at 1e-6 the last three digits are never found
+SIGN_NOISE = 1e-8  # keeps a pass and a failure at nearly one point from being a contradiction
+NEAREST_POLE = 0.15  # of the way to the nearer quartile; nearer, the likelihood is unbounded
+
+# Fitting
+COLD_STARTS, COLD_STEPS = 3, 30  # enough to come near the mode; later fits finish the climb
+WARM_STEPS = 12  # one more trial moves the mode only a little
+RESTART_EVERY = 2  # fits, which gives the second chain time to climb before it is judged
+REFIT_SURPRISE = 2.5  # sds of the newest value, beyond which the old fit is not trusted
+REFIT_PLENTY = 10, 4  # trials, and trials per parameter, that each let a fit last one trial longer
+LARGE_FIT = 80  # trials, from which a fit's cost is its algebra rather than its overhead
+NEAR_REPEAT = 2e-3  # of each range; a pile of such trials would dominate the likelihood
+
+# Expectation propagation; parallel updates oscillate without damping
+EP_ROUNDS, EP_DAMPING = 40, 0.6
+EP_TOLERANCE = 0.03  # sds by which a marginal may still move
+
+# Particles
+PARTICLES = 16  # for each output: what a suggestion can afford
+AVERAGED_PARTICLES = 4  # each multiplies the acquisition's cost
+MOVES, COORDINATES_PER_MOVE = 6, 3  # moves on more coordinates at once are nearly all rejected
+FLOOD = 1.5  # growth of the data that reweighting cannot bridge
+
+# Coupling
+COUPLING_EVIDENCE = 3.0  # log Bayes factor; below "strong", a correlation is more often chance
+MOST_CORRELATION = 0.99  # keeps the joint covariance well conditioned
+RARELY_MEASURED = 0.4  # share of gaps; with fewer, an output can learn its own kernel
+WORTH_BORROWING = 0.5  # a correlation that explains a quarter of a missing value's variance
+
+# Noise
+FEWEST_VALUES = 4  # with fewer, a fitted noise level is only the prior's
+FAINTEST_NOISE = 1e-4  # of an output's spread; the GP's misfit on exact functions reaches this
+STEERING_NOISE = 0.03  # of an output's spread; fainter luck does not mislead the search
+ROUNDING_NOISE = 0.4  # steps; rounding alone has an sd of 0.29
+NOISE_SIGNIFICANCE = 0.003  # how often noise may pass for roughness, in each test
+PAIR_COUNTS = 4, 8, 16, 32  # of nearest neighbours to test, as roughness may fade at any distance
+# Noise sds of a pass/fail output, as shares of its latent process's, and their prior weights.
+PASS_FAIL_NOISE = {1e-4: 0.4, 0.01: 0.15, 0.03: 0.15, 0.1: 0.15, 0.3: 0.15}
+
+MOST_PENDING = 16  # that a user's model is conditioned on, at a cost cubic in their number

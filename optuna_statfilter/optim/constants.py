@@ -1,0 +1,35 @@
+"""The constants that steer the search for the acquisition's maximum, each with its reason."""
+
+# Candidates
+GLOBAL_CANDIDATES = 256  # they only have to find the basin; refinement finds its bottom
+LOCAL_CANDIDATES = 48  # at each radius
+RADII = 0.2, 0.04, 0.005  # of each range: from the next basin to the last digits
+MOVED_AT_ONCE = 8  # parameters; a step in all of many is nearly always a step uphill
+ENUMERATED = 1024  # points of a grid, which cost less to score than to search
+MOST_NEIGHBOURS = 128  # on a grid, so that many categories cost no more than the other candidates
+GRID_STEPS = 3  # greedy moves; later trials continue the walk
+FRONT_STARTS = 3  # a Pareto front has several gaps and ends, each with its own local optimum
+FRONT_JITTER = 0.02  # of each range, as the acquisition is flat at a trial itself
+SAME_POINT = 1e-9  # of each range: below any precision that the model reaches
+
+# Refinement
+BACK_OFF = 0.7  # sds inside each limit, which trades the gain against the chance of meeting them
+LCB_BETA = 1.0  # sds of optimism in the second solution, which keeps the model honest
+SHARES = 1, 0.9, 0.7, 0.5, 0.25, 0.1  # of the way to each solution, as in a line search
+FIRST_STEP = 0.3  # of the box, or of the way to the nearest trial: what a GP can be trusted over
+SQP_EVALUATIONS = 8, 3, 25  # a base, more for each parameter, and the most: the time it may take
+CLIMB_EVALUATIONS = 2, 2, 12  # likewise
+SQP_SETTLED = 1e-7  # of the first step; finite differences resolve no less
+
+# A classifier is never sure, and beyond its border the objective always looks best. In sds:
+BINARY_BACK_OFF, BINARY_SHARPNESS = 0.5, 0.4
+
+# Known rules
+RULE_DRAWS = 20_000  # tried at random, in under a second, before a solver looks
+RETREATS = 1e-7, 1e-3, 0.05, 0.3, 0.6, 0.85, 0.97  # towards an allowed point; optima lie on rules
+FILL_CHOICES = 32  # the emptiest of more would always be a corner
+
+# Trust regions
+MOST_ROWS = 256  # trials in a model, so that a long study costs no more than a short one
+LOCAL_ROWS = 10, 2  # a base and more for each parameter: enough for a separable quadratic
+LEAST_SIDE = 0.2  # of the region's mean side, so that it cannot collapse along one parameter

@@ -1,0 +1,137 @@
+"""What a trial at given parameters would report."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from optuna import Study
+
+from optuna_statfilter.optim.region import distances
+from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.problem.outputs import tells_only_the_sign
+from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.report.constants import FEWEST_TRIALS
+from optuna_statfilter.runtime import isolated
+from optuna_statfilter.study.results import Results
+
+_LEVELS = 0.05, 0.5, 0.95
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A median, and an interval that holds the value with a probability of 90%."""
+
+    median: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """In the user's units, and with any noise included.
+
+    Attributes:
+        values: One for each objective.
+        constraints: Those that apply, as they are given to `constrain` or ``set_constraint``.
+        probability_feasible: That the trial would finish and meet them all.
+    """
+
+    values: list[Estimate]
+    constraints: dict[str, Estimate]
+    probability_feasible: float
+
+
+def predict(study: Study, params: Mapping[str, Any]) -> Prediction:
+    """What a trial at ``params`` would report, by a model of the study's trials.
+
+    Example:
+        >>> predict(study, {"x": 0.4, "y": 0.5}).constraints["size"].high
+    """
+    results = Results(study)
+    if (analysis := Analysis.of(results)) is None:
+        raise ValueError(
+            f"A prediction needs {FEWEST_TRIALS} completed trials, and a study within the size "
+            "limits. Run more trials."
+        )
+    point, model, outputs = _point(analysis, params), analysis.model, analysis.observations.outputs
+    with isolated():
+        prediction = model.predict(torch.from_numpy(point[None]))
+        mean, sd = prediction.mean[0].numpy(), prediction.sd[0].hypot(model.noise_sd()).numpy()
+        warped = mean + sd * analysis.error.ppf(_LEVELS)[:, None]
+        quantiles = model.in_user_units(torch.from_numpy(warped)).numpy().T
+        within = analysis.probability_within(mean, sd)[0]
+
+    k, table = len(results.signs), results.constraints
+    signed, chances = {}, {}
+    for output, y, chance in zip(outputs[k:], quantiles[k:], within[k:], strict=True):
+        signed[output.name], chances[output.name] = y, chance
+        if output.lower_name:
+            signed[output.lower_name] = output.lower_ratio * (output.lower * output.scale - y)
+    # The most similar trial shows which constraints and limits hold in this part of the space.
+    like = _most_similar(analysis, point)
+    constraints = {}
+    for j, name in enumerate(table.names):
+        if not table.applies[like, j]:
+            chances.pop(name, None)
+        elif name in results.known.rules and name in table.rules:
+            value = results.known.value(name, params, results.finished)
+            constraints[name], chances[name] = _estimate(np.full(3, value)), value <= 0
+        else:
+            constraints[name] = _estimate(_as_reported(results, j, like, signed.get(name)))
+    probability = float(np.prod(list(chances.values())))
+    return Prediction([_estimate(y) for y in quantiles[:k]], constraints, probability)
+
+
+def _point(analysis: Analysis, params: Mapping[str, Any]) -> Array:
+    space, domain = analysis.space, analysis.domain
+    if unknown := sorted(params.keys() - {*space.names, *space.constants}):
+        raise ValueError(f"The study has no parameter {unknown[0]!r}. It has {space.names}.")
+    values = np.full(len(space.names), np.nan)
+    for i, (name, distribution) in enumerate(space.distributions.items()):
+        try:
+            values[i] = distribution.to_internal_repr(params[name]) if name in params else np.nan
+        except ValueError as error:
+            raise ValueError(f"Parameter {name!r}: {error}") from None
+    point = np.append(space.grid.to_unit(values), domain.fixed[len(values) :])
+    used = ~np.isnan(domain.used(np.nan_to_num(point, nan=0.5)[None])[0])
+    # Where a condition could not be learned, a trial with the same parameters vouches for these.
+    precedent = (np.isnan(analysis.observations.x) == np.isnan(point)).all(axis=1)
+    missing = [name for name, gap in zip(space.names, used & np.isnan(point), strict=False) if gap]
+    if missing and not (precedent & analysis.observations.eligible).any():
+        raise ValueError(f"params needs a value for {missing}.")
+    return np.where(used, point, np.nan)
+
+
+def _most_similar(analysis: Analysis, point: Array) -> int:
+    """The row of the nearest completed trial, by its parameters' names first."""
+    data, results = analysis.observations, analysis.results
+    data = data[np.isin(data.numbers, results.numbers)]
+    other_names = (np.isnan(data.x) != np.isnan(point)).sum(axis=1)
+    nearest = np.lexsort((distances(data.x, point, analysis.state.categorical), other_names))[0]
+    return int(np.searchsorted(results.numbers, data.numbers[nearest]))
+
+
+def _as_reported(results: Results, j: int, like: int, y: Array | None) -> Array:
+    """Quantiles of constraint ``j``'s value, from those of its modelled form ``y``."""
+    table = results.constraints
+    seen, lower = table.signed(j)
+    seen = seen[table.applies[:, j] & ~np.isnan(seen)]
+    if y is None:  # it has never varied, or never had a finite value
+        y = np.full(3, seen[-1] if len(seen) else np.nan)
+    elif lower == -np.inf:
+        # Where a side of the limit always reads the same, the model knows only the side.
+        for side, rows in ((seen[seen <= 0], y <= 0), (seen[seen > 0], y > 0)):
+            y = np.where(rows, side[0], y) if tells_only_the_sign(side) else y
+    declared = np.flatnonzero(table.declared[:, j])
+    row = like if like in declared or not len(declared) else declared[-1]
+    at_most, at_least = table.at_most[row, j], table.at_least[row, j]
+    return at_most + y if at_most < np.inf else at_least - y
+
+
+def _estimate(quantiles: Array) -> Estimate:
+    low, median, high = np.sort(quantiles).tolist()
+    return Estimate(median, low, high)

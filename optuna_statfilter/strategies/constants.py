@@ -1,0 +1,29 @@
+"""The constants that steer the strategies, each with its reason.
+
+Gains are shares of the objective's spread, and violations of each constraint's typical size.
+"""
+
+STARTUP_TRIALS = 5  # the priors carry a model from few trials, and each blind trial is a lost one
+
+# The published method
+PUBLISHED_CANDIDATES = 512  # the slides give no number; this many cost as much as the particles
+PUBLISHED_DRAWS = 4  # for each of the filter's many pieces
+PUBLISHED_BOUND = 0.1  # U; without one, most trials go to the filter's infeasible end
+
+# The bound U
+OPENING_GAIN = 2.0  # times the closed filter's: an open step needs a second one to become feasible
+OPENING_SDS = 2.0  # of the predicted violation, so that the step is very likely within U
+OPENING_CHANCE = 0.1  # below it, both scores come from a GP's tails and their ratio means nothing
+
+# Turns
+NEGLIGIBLE_GAIN = 1e-6  # about the precision that the noise floor allows
+CLEAR_GAIN = 1e-3  # less is polishing
+SLACK = 10  # times either gain: well clear of it, so that turns do not flip on the threshold
+LEAST_SIZE = 1e-4  # stands for the size of an optimum near zero
+RECENT_TRIALS = 4  # and one for each parameter: time enough for a step to pay off
+FAILURES_BEFORE_LOCAL = 3  # the local model is worse than the global one when used often
+SMALL_REGION = 0.2  # mean side, above which the local model would see what the global one does
+EDGE_PENALTY, EDGE_TRIALS = 0.5, 30  # early trends run to edges, and ranges are usually generous
+NO_CHANCE = 1e-6  # far in the tails a GP's ranking means nothing, and would repeat itself
+FILL_CANDIDATES = 128  # the emptiest of more is hardly emptier
+FILL_FEASIBILITY = 2  # power of its probability, so that emptiness cannot outweigh it

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from base_problem import ask, bowl, run, wall
+from optuna_statfilter import constrain, predict
+
+
+def holds(estimate, value):
+    return estimate.low <= value <= estimate.high
+
+
+def test_predictions_are_in_the_users_terms():
+    def function(trial):
+        x, y = ask(trial)
+        constrain(trial, "size", 1e6 * (x + y), at_least=8e5)
+        constrain(trial, "ratio", x - y, at_least=-0.5, at_most=0.3)
+        trial.set_constraint("below", x - 0.9)
+        trial.set_constraint("above", 5 * (0.1 - x))
+        trial.set_constraint("passes", y > 0.95)
+        trial.set_constraint("constant", -2)
+        return 100 - 50 * bowl(x, y)
+
+    rules = {"rule": lambda p: p["y"] - 0.97}
+    study = run(function, 15, study={"direction": "maximize"}, known_constraints=rules)
+    found = predict(study, {"x": 0.5, "y": 0.45})
+    assert found.values[0].median == pytest.approx(100 - 50 * bowl(0.5, 0.45), abs=0.05)
+    assert found.values[0].low < found.values[0].median < found.values[0].high
+    medians = {name: estimate.median for name, estimate in found.constraints.items()}
+    expected = {"size": 9.5e5, "ratio": 0.05, "below": -0.4, "above": -2, "rule": -0.52}
+    assert medians == pytest.approx(expected | {"passes": 0, "constant": -2}, rel=0.02)
+    assert found.probability_feasible > 0.7
+    assert predict(study, {"x": 0.3, "y": 0.3}).probability_feasible < 0.01
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_the_intervals_hold_about_nine_in_ten_new_trials(noise):
+    covered = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+
+        def outputs(x, y, rng=rng):
+            exact = np.array(
+                [bowl(x, y) + 0.1 * np.sin(9 * x * y), wall(x, y**2) + 0.1 * np.cos(8 * x)]
+            )
+            return exact + noise * rng.standard_normal(2)
+
+        def function(trial, outputs=outputs):
+            f, c = outputs(*ask(trial))
+            trial.set_constraint("c", c)
+            return f
+
+        study = run(function, 20, seed)
+        for x, y in rng.random((25, 2)):
+            found, (f, c) = predict(study, {"x": x, "y": y}), outputs(x, y)
+            covered += [holds(found.values[0], f), holds(found.constraints["c"], c)]
+    assert 0.8 < np.mean(covered) < 0.99
+
+
+def test_a_branch_needs_only_its_own_parameters_and_has_only_its_own_constraints():
+    def function(trial):
+        if trial.suggest_categorical("kind", ["net", "lin"]) == "lin":
+            return 0.5 + (trial.suggest_float("a", 0, 1) - 0.4) ** 2
+        constrain(trial, "mem", w := trial.suggest_float("w", 0, 1), at_most=0.3)
+        return 1 - w
+
+    study = run(function, 20)
+    linear, net = (
+        predict(study, {"kind": "lin", "a": 0.4}),
+        predict(study, {"kind": "net", "w": 0.8}),
+    )
+    assert (linear.constraints, linear.probability_feasible) == ({}, 1)
+    assert net.constraints["mem"].median > 0.5 and net.probability_feasible < 0.1
+    for params, message in [
+        ({"kind": "net"}, r"needs a value for \['w'\]"),
+        ({"kind": "tree"}, "Parameter 'kind'"),
+        ({"kind": "lin", "b": 0}, "no parameter 'b'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            predict(study, params)
+    with pytest.raises(ValueError, match="needs 5 completed trials"):
+        predict(run(function, 3), {"kind": "lin", "a": 0.4})
