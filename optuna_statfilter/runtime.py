@@ -1,4 +1,4 @@
-"""Run a computation apart from the caller's torch settings, and leave those as they were."""
+"""Run a computation apart from the caller's settings, and leave those as they were."""
 
 from __future__ import annotations
 
@@ -7,26 +7,41 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
 
-# Thread counts belong to the process, so only one computation may change them at a time.
+# Threads share a sampler's hyperparameters, so they take turns.
 _LOCK = threading.RLock()
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def isolated() -> Iterator[None]:
-    """One thread, because torch's and OpenBLAS's pools fight over small matrices."""
-    with _LOCK, torch.inference_mode(False), torch.no_grad():
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
-            with _blas().limit(limits=1):
-                yield
-        finally:
-            torch.set_num_threads(threads)
+    """Without gradients, warnings of overflow, or thread pools that fight over small matrices."""
+    limit = _whole_process if threading.active_count() == 1 else _this_thread
+    with _LOCK, torch.inference_mode(False), torch.no_grad(), np.errstate(all="ignore"), limit():
+        yield
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def _whole_process() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _pools().select(user_api="blas").limit(limits=1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def _this_thread() -> Iterator[None]:
+    """These OpenMP libraries keep a limit for each thread. Any other would reach the user's."""
+    torch.get_num_threads()  # a thread's first call of torch sets its limit, and would undo ours
+    with _pools().select(prefix=["libgomp", "libiomp", "libomp"]).limit(limits=1):
+        yield

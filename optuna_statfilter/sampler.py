@@ -21,24 +21,35 @@ from optuna_statfilter.models.adapter import ModelFactory
 from optuna_statfilter.optim.filling import fill
 from optuna_statfilter.optim.repair import ImpossibleRulesError, allowed_points
 from optuna_statfilter.options import check_options
+from optuna_statfilter.planning import Planner
 from optuna_statfilter.problem.design import keyed_rng, startup_coordinate
-from optuna_statfilter.problem.domain import Domain
+from optuna_statfilter.problem.domain import RuleKinds
 from optuna_statfilter.problem.limits import check_objectives
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.strategies.constants import STARTUP_TRIALS
 from optuna_statfilter.strategies.iteration import suggest
-from optuna_statfilter.strategies.state import Cache, Progress, State, Suggestion
+from optuna_statfilter.strategies.state import State, Suggestion
 from optuna_statfilter.study.advice import unreported
 from optuna_statfilter.study.constants import ATTEMPTS
 from optuna_statfilter.study.declaring import ConstraintsFunc, apply_constraints_func, record_rules
-from optuna_statfilter.study.identity import PerStudy
 from optuna_statfilter.study.known import Known, Objective, Rule
-from optuna_statfilter.study.reading import read
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.running import collides, running_points
-from optuna_statfilter.study.space import Space, infer_distributions
-from optuna_statfilter.study.storage import all_trials, latest_progress, publish, published
+from optuna_statfilter.study.space import (
+    Distributions,
+    Space,
+    nearest_value,
+    planned_params,
+    value_at,
+)
+from optuna_statfilter.study.storage import (
+    all_trials,
+    given_params,
+    innermost,
+    publish,
+    published,
+)
 
 _logger = optuna.logging.get_logger(f"optuna.{__name__}")
 _NUMERICAL_ERRORS = torch.linalg.LinAlgError, np.linalg.LinAlgError, ModelFittingError, NotPSDError
@@ -94,30 +105,81 @@ class StatFilterSampler(BaseSampler):
         self.known = Known(dict(known_constraints or {}), known_objective, dict(search_space or {}))
         self._constraints_func = constraints_func
         self._model = model
-        self.caches = PerStudy(Cache)
+        self.planner = Planner(self.known)
         self._said: set[object] = set()
         if (space := Space(self.known.search_space)).names:
-            domain = Domain(space.grid, np.full(len(space.names), np.nan))
             for problem in self.known.usable(space)[1]:
                 raise ValueError(problem)
-            allowed_points(self.known.applied(domain, space, {}), keyed_rng(0), 1)
+            with isolated():
+                space, kinds = self.planner.survey(self.known.search_space)
+                allowed_points(
+                    replace(self.planner.ruled(space), rule_kinds=kinds), keyed_rng(0), 1
+                )
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
         check_objectives(len(study.directions), self._strategy)
-        return dict(self.known.search_space) | infer_distributions(all_trials(study))
+        return dict(self.planner.distributions(all_trials(study)))
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        space = Space(search_space)
-        if not space.names:
+        # PartialFixedSampler takes out what it pins, which the model and the rules still need.
+        whole = search_space
+        if innermost(study.sampler)[1]:
+            whole = self.infer_relative_search_space(study, trial) | search_space
+        if not Space(whole).names:
             return {}
+        params = self._plan(study, trial, whole)
+        # Under rules, values are handed out one by one, so that a plan can still be mended.
+        return {} if self.known.rules else {n: params[n] for n in params if n in search_space}
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        """The planned value, clipped to the range; or for a new parameter, the design's."""
+        if param_distribution.single():
+            return value_at(param_distribution, 0)
+        with np.errstate(all="ignore"):
+            plan = published(trial).get("values", {})
+            if param_name in plan:
+                value = nearest_value(param_distribution, plan[param_name])
+            else:
+                value = value_at(param_distribution, self._design(study, trial, [param_name])[0])
+        if self.known.rules and param_distribution.to_internal_repr(value) != plan.get(param_name):
+            whole = {
+                **self.planner.distributions(all_trials(study)),
+                param_name: param_distribution,
+            }
+            params = planned_params(trial, whole) | given_params(study, trial) | {param_name: value}
+            if self.known.breaks(Space(whole).constants | params):
+                return self._plan(study, trial, whole, settled=[param_name])[param_name]
+        return value
+
+    def after_trial(
+        self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
+    ) -> None:
+        if self.known.rules:
+            record_rules(self.known, study, trial)
+        if self._constraints_func and state in (TrialState.COMPLETE, TrialState.PRUNED):
+            apply_constraints_func(self._constraints_func, study, trial)
+
+    def _plan(
+        self, study: Study, trial: FrozenTrial, whole: Distributions, settled: Sequence[str] = ()
+    ) -> dict[str, Any]:
+        """Suggest a value for every parameter, and store them for other workers to see."""
         with isolated():
             trials = all_trials(study)
             for attempt in range(ATTEMPTS):
-                values, suggestion = self._suggest(study, trials, trial, space, attempt)
+                results = Results(study, trials, self.known)
+                space, state = self._state(study, results, trial, whole, settled, attempt)
+                suggestion = self._suggest(study, trial, space, state)
+                values = state.domain.grid.to_values(suggestion.point)[: len(space.names)]
                 # Workers that started from the same trials reach the same point. Looking both
                 # before and after publishing makes at least one of them, and rarely both, give way.
                 seen = trials
@@ -136,91 +198,47 @@ class StatFilterSampler(BaseSampler):
                 trials = all_trials(study)
                 if not collides(values, seen, trials, trial, space):
                     break
-        return space.params(values.tolist())
+        return space.params(values)
 
-    def sample_independent(
+    def _state(
         self,
         study: Study,
+        results: Results,
         trial: FrozenTrial,
-        param_name: str,
-        param_distribution: BaseDistribution,
-    ) -> Any:
-        """For a parameter that is new, or whose range no longer holds the suggested value."""
-        space = Space({param_name: param_distribution})
-        if not space.names:
-            return space.constants[param_name]
-        record = published(trial)
-        planned = record.get("values", {}).get(param_name)
-        if planned is not None and record["acceptance"] is not None:
-            point = space.grid.to_unit(np.array([planned]))
-        else:
-            point = self._design_point(study, trial, space.names)
-        return space.params(space.grid.to_values(point.clip(0, 1)).tolist())[param_name]
-
-    def after_trial(
-        self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
-    ) -> None:
-        if self.known.rules:
-            record_rules(self.known, study, trial)
-        if self._constraints_func and state in (TrialState.COMPLETE, TrialState.PRUNED):
-            apply_constraints_func(self._constraints_func, study, trial)
-
-    def _suggest(
-        self,
-        study: Study,
-        trials: Sequence[FrozenTrial],
-        trial: FrozenTrial,
-        space: Space,
+        whole: Distributions,
+        settled: Sequence[str],
         attempt: int,
-    ) -> tuple[Array, Suggestion]:
-        results = Results(study, trials, self.known)
+    ) -> tuple[Space, State]:
         self._warn_of_gaps(results)
-        observations, domain, tried = read(results, space, self.known.rules)
-        pending, alive = running_points(trials, trial, space, domain)
-        # Only on a grid could a dead worker's point be the one way to the optimum.
-        tried = np.vstack([tried, pending[alive | (domain.size == np.inf)]])
-        rng = keyed_rng(self._entropy, trial.number, attempt)
-        domain = self._offer(domain, trial, space, rng)
-        if len(observations) < max(self._n_startup_trials, 2):
-            design = self._design_point(study, trial, space.names)
-            design = np.append(design, domain.fixed[len(design) :])
-            suggestion = Suggestion(fill(domain, tried, rng, preferred=design))
-        else:
-            progress = Progress.of(latest_progress(trials))
-            cache = self.caches.take(study.study_name, trials, trial.number)
-            state = State(
-                observations, domain, tried, pending[alive], rng, progress, cache, self._model
-            )
-            try:
-                suggestion = suggest(state, self._strategy)
-            except _NUMERICAL_ERRORS as error:
-                _logger.warning(f"Trial {trial.number} explores, as the model failed: {error}")
-                self.caches.forget(cache)
-                suggestion = Suggestion(fill(domain, tried, rng))
-        return domain.grid.to_values(suggestion.point)[: len(space.names)], suggestion
-
-    def _offer(
-        self, domain: Domain, trial: FrozenTrial, space: Space, rng: np.random.Generator
-    ) -> Domain:
-        """``domain`` with this trial's enqueued values and the known functions."""
-        enqueued = space.grid.to_unit(space.enqueued(trial))
-        domain = replace(domain, fixed=np.append(enqueued, domain.fixed[len(enqueued) :]))
-        known, problems = self.known.usable(space)
+        given, trials = given_params(study, trial), results.all_trials
+        space, state, problems = self.planner.state(results, whole, given, settled)
         for problem in problems:
             self._say_once(f"{problem} Until a trial suggests it, that function may not apply.")
-        given = trial.system_attrs.get("fixed_params", {})
-        domain = known.applied(domain, space, given)
-        if given and domain.rules:
+        domain, rng = state.domain, keyed_rng(self._entropy, trial.number, attempt)
+        if (given or settled) and domain.rules:
             try:
                 allowed_points(domain, rng, 1)
             except ImpossibleRulesError as error:
-                _logger.warning(
-                    f"Trial {trial.number} keeps its enqueued values, although: {error}"
-                )
-                return replace(domain, rules=None)
-        return domain
+                _logger.warning(f"Trial {trial.number} keeps the values it has, although: {error}")
+                domain = replace(domain, rules=None, rule_names=(), rule_kinds=RuleKinds())
+        pending, taken = running_points(trials, trial, space, domain)
+        cache = self.planner.caches.take(study.study_name, trials, trial.number)
+        state = replace(state, domain=domain, tried=state.tried + taken, pending=pending, rng=rng)
+        return space, replace(state, cache=cache, user_model=self._model)
 
-    def _design_point(self, study: Study, trial: FrozenTrial, names: Sequence[str]) -> Array:
+    def _suggest(self, study: Study, trial: FrozenTrial, space: Space, state: State) -> Suggestion:
+        if len(state.observations) < max(self._n_startup_trials, 2):
+            design = self._design(study, trial, space.names)
+            design = np.append(design, state.domain.fixed[len(design) :])
+            return Suggestion(fill(state.domain, state.tried, state.rng, preferred=design))
+        try:
+            return suggest(state, self._strategy)
+        except _NUMERICAL_ERRORS as error:
+            _logger.warning(f"Trial {trial.number} explores, as the model failed: {error}")
+            self.planner.caches.forget(state.cache)
+            return Suggestion(fill(state.domain, state.tried, state.rng))
+
+    def _design(self, study: Study, trial: FrozenTrial, names: Sequence[str]) -> Array:
         # Without a seed, workers still agree on the moment at which the study began.
         key: object = self._seed
         if key is None:

@@ -76,10 +76,9 @@ def test_resuming_with_the_same_seed_repeats_nothing(tmp_path):
     assert_solved_without_repeats(shared(storage))
 
 
-@pytest.mark.parametrize("step", [None, 0.1])
-def test_a_dead_workers_trial_does_not_fence_off_the_optimum(step):
+def test_a_dead_workers_trial_does_not_fence_off_the_optimum():
     def function(trial):
-        return bowl(*(trial.suggest_float(name, 0, 1, step=step) for name in "xy"))
+        return bowl(*ask(trial))
 
     study = run(n_trials=0)
     study.enqueue_trial({"x": 0.3, "y": 0.3})

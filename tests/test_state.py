@@ -27,9 +27,9 @@ def progress(study, field):
 def test_a_new_sampler_at_every_trial_makes_the_same_trials(function, field):
     whole, restarted = run(function, 40), run(n_trials=0)
     for _ in range(40):
-        hyperparameters = copy.deepcopy(restarted.sampler.caches)
+        hyperparameters = copy.deepcopy(restarted.sampler.planner.caches)
         restarted.sampler = StatFilterSampler(seed=0)
-        restarted.sampler.caches = hyperparameters
+        restarted.sampler.planner.caches = hyperparameters
         restarted.optimize(function, n_trials=1)
     assert any(progress(whole, field))
     assert (points(whole.trials) == points(restarted.trials)).all()

@@ -3,6 +3,7 @@
 # The kernel
 LEVEL_VARIANCE = 1.0  # of the constant term: as large as all the others together
 HARMONICS = 6  # of the additive trend: three periods over a range; finer ripples are Matérn's
+MOST_WAVES = 120  # over all parameters: the trials could not resolve more, and they set the cost
 CATEGORY_SIZE = 0.7  # puts two categories about as far apart as the ends of a range
 NOISE_FLOOR = 1e-11  # of the signal's variance; at 1e-6 the last three digits are never found
 SIGN_NOISE = 1e-8  # keeps a pass and a failure at nearly one point from being a contradiction
@@ -10,6 +11,7 @@ NEAREST_POLE = 0.15  # of the way to the nearer quartile; nearer, the likelihood
 
 # Fitting
 COLD_STARTS, COLD_STEPS = 3, 30  # enough to come near the mode; later fits finish the climb
+COLD_ROWS = 64  # of a long study, on which the starts are compared at a tenth of the cost
 WARM_STEPS = 12  # one more trial moves the mode only a little
 RESTART_EVERY = 2  # fits, which gives the second chain time to climb before it is judged
 REFIT_SURPRISE = 2.5  # sds of the newest value, beyond which the old fit is not trusted

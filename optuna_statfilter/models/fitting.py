@@ -24,6 +24,11 @@ def fit(data: TrainingData, chains: Array | None = None, restart: int | None = N
     second chain, which ``restart`` sends to that starting point.
     """
     (M, n), d = data.targets.unit.shape, data.layout.d
+    if chains is None and n > constants.COLD_ROWS:
+        # A sample of the trials finds the modes, and only the best climbs on all of them.
+        chains = fit(data.sample(np.linspace(0, n - 1, constants.COLD_ROWS).astype(int)))
+        chains[:1] = fit(data, chains[:1])
+        return chains
     if chains is None:
         starts = [starting_point(d, variant) for variant in range(constants.COLD_STARTS)]
         chains, steps = np.repeat(np.array(starts)[:, None], M, axis=1), constants.COLD_STEPS

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from optuna_statfilter.models import priors
-from optuna_statfilter.models.constants import CATEGORY_SIZE, HARMONICS, LEVEL_VARIANCE
+from optuna_statfilter.models.constants import CATEGORY_SIZE, HARMONICS, LEVEL_VARIANCE, MOST_WAVES
 from optuna_statfilter.problem.domain import Box
 from optuna_statfilter.problem.observations import Array
 
@@ -115,7 +115,9 @@ class FeatureMap:
         self._linear, square, quadratic, wave = weights[:, 1:].sqrt().unbind(1)
         of_numeric = self._relevance[..., : len(layout.numeric)]
         self._square, self._quadratic = 12 * square * of_numeric, quadratic.sqrt()
-        harmonics = torch.from_numpy(np.arange(1.0, HARMONICS + 1))
+        harmonics = torch.from_numpy(
+            np.arange(1.0, np.clip(MOST_WAVES // layout.d, 2, HARMONICS) + 1)
+        )
         self._frequencies = math.pi * harmonics
         self._heights = (wave * of_numeric)[..., None] / harmonics.square()
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import copy
+from functools import cache
+
 import numpy as np
 import torch
 from scipy.spatial.distance import pdist, squareform
@@ -21,10 +24,18 @@ class Learner:
 
     def __init__(self) -> None:
         self._subject: object = None
-        self._chains: Array | None = None
+        self._chains: dict[object, Array] = {}  # (chains, p) for each output
+        self._frozen = False
         self._fitted_at = 0
         self._particles: smc.Particles | None = None
+        self._particle_keys: list[object] = []
         self._x = np.empty((0, 0))
+
+    def frozen(self) -> Learner | None:
+        """A copy that uses these hyperparameters as they are; None if there are none yet."""
+        twin = copy.copy(self)
+        twin._frozen = True
+        return twin if self._chains else None
 
     def point_estimate(self, observations: Observations, layout: Layout, count: int) -> MultitaskGP:
         """Refit while trials are few, after a surprise, and otherwise now and then.
@@ -32,36 +43,49 @@ class Learner:
         Args:
             count: The study's finished trials, of which ``observations`` may be a part.
         """
-        self._forget_if_changed(observations, layout)
-        chains, n = self._chains, len(observations)
-        outputs = np.arange(len(observations.outputs))
+        keys, n = self._keys(observations, layout), len(observations)
         base, per_parameter = constants.REFIT_PLENTY
         lasts = min(n // (base + per_parameter * layout.d), 2) + n // constants.LARGE_FIT
-        if chains is not None and lasts and count - self._fitted_at <= lasts:
-            model = _model(observations, layout, chains[0])
-            surprised = (model.surprise > constants.REFIT_SURPRISE).numpy()
-            if not surprised.any():
-                return model
-            # A small fit costs the same for one output as for all.
-            outputs = outputs[surprised] if n >= constants.LARGE_FIT else outputs
+        known = np.array([key in self._chains for key in keys])
+        training = cache(
+            lambda: TrainingData.of(observations[_distinct_rows(observations, layout)], layout)
+        )
 
-        data = TrainingData.of(observations[_distinct_rows(observations, layout)], layout)
-        if chains is None:
-            chains = fit(data)
-        else:
-            period = constants.RESTART_EVERY * (lasts + 1)
-            restart = count // period if count // period != self._fitted_at // period else None
-            chains = chains.copy()
-            chains[:, outputs] = fit(data.take(outputs), chains[:, outputs], restart)
-        self._chains = chains
-        if len(outputs) == len(observations.outputs):
+        def keep(outputs: Array, chains: Array) -> None:
+            found = {keys[j]: chains[:, i] for i, j in enumerate(outputs)}
+            self._chains = self._chains | found
+
+        def model() -> MultitaskGP:
+            return _model(observations, layout, np.array([self._chains[key][0] for key in keys]))
+
+        if len(new := np.flatnonzero(~known)):
+            keep(new, fit(training().take(new)))
+        stale = np.flatnonzero(known)
+        if not len(stale):
             self._fitted_at = count
-        return _model(observations, layout, chains[0])
+        if self._frozen or not len(stale):
+            return model()
+        if lasts and count - self._fitted_at <= lasts:
+            unchanged = model()
+            surprised = (unchanged.surprise > constants.REFIT_SURPRISE).numpy() & known
+            if not surprised.any():
+                return unchanged
+            # A small fit costs the same for one output as for all.
+            stale = np.flatnonzero(surprised) if n >= constants.LARGE_FIT else stale
+
+        period = constants.RESTART_EVERY * (lasts + 1)
+        restart = count // period if count // period != self._fitted_at // period else None
+        chains = np.stack([self._chains[keys[j]] for j in stale], axis=1)
+        keep(stale, fit(training().take(stale), chains, restart))
+        if len(stale) == known.sum():
+            self._fitted_at = count
+        return model()
 
     def particle_average(
         self, observations: Observations, layout: Layout, rng: np.random.Generator
     ) -> MultitaskGP:
-        self._forget_if_changed(observations, layout)
+        if (keys := self._keys(observations, layout)) != self._particle_keys:
+            self._particles, self._particle_keys = None, keys
         data = TrainingData.of(observations, layout)
         old, self._x = self._x, observations.x
         if self._particles is None or len(self._x) > constants.FLOOD * len(old):
@@ -72,12 +96,12 @@ class Learner:
         drawn = smc.resample(self._particles, constants.AVERAGED_PARTICLES, rng)
         return MultitaskGP(observations, layout, drawn.theta, drawn.factor.flatten(0, 1))
 
-    def _forget_if_changed(self, observations: Observations, layout: Layout) -> None:
-        names = [output.name for output in observations.outputs]
-        latent = np.isinf(observations.y).any(axis=0).tolist()
-        subject = (names, latent, layout.d, layout.owners.tolist())
-        if subject != self._subject:
-            self._subject, self._chains, self._particles = subject, None, None
+    def _keys(self, observations: Observations, layout: Layout) -> list[object]:
+        """What identifies each output's model. Nothing outlasts a change of the parameters."""
+        if (subject := (layout.d, layout.owners.tolist())) != self._subject:
+            self._subject, self._chains, self._particles = subject, {}, None
+        latent, k = np.any(np.isinf(observations.y), axis=0).tolist(), observations.n_objectives
+        return [(j < k, output.name, latent[j]) for j, output in enumerate(observations.outputs)]
 
 
 def _model(observations: Observations, layout: Layout, theta: Array) -> MultitaskGP:

@@ -84,6 +84,14 @@ class TrainingData(NamedTuple):
     def take(self, outputs: Array) -> TrainingData:
         return self._replace(targets=self.targets.take(outputs))
 
+    def sample(self, rows: Array) -> TrainingData:
+        """Some of the trials, on the scales of all."""
+        per_trial = ("unit", "exact", "sign", "estimated")
+        fields = {name: getattr(self.targets, name)[:, rows] for name in per_trial}
+        targets = self.targets._replace(**fields, n_exact=fields["exact"].sum(dim=1, keepdim=True))
+        targets = targets._replace(latent=targets.sign.any(dim=1, keepdim=True))
+        return TrainingData(self.layout, Inputs(*(part[rows] for part in self.inputs)), targets)
+
 
 def _range(y: Array, is_objective: bool) -> tuple[float, float, float, float]:
     """Where an output's values start, how far they reach, and how sharply each end may bend."""

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from optuna_statfilter.optim.constants import ENUMERATED, SAME_POINT
+from optuna_statfilter.optim.constants import ENUMERATED, MOST_PROJECTED
+from optuna_statfilter.optim.projection import eased
 from optuna_statfilter.optim.repair import allowed_points, repaired
 from optuna_statfilter.problem.design import latin_hypercube
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.problem.tried import Tried
 
 
 class Candidates:
@@ -21,26 +24,25 @@ class Candidates:
         self,
         score: Callable[[Array], Array],
         domain: Domain,
-        tried: Array,
+        tried: Tried,
         rng: np.random.Generator,
     ) -> None:
         self.score, self.domain, self.tried, self.rng = score, domain, tried, rng
         self._points, self._scores = np.empty((0, domain.d)), np.empty(0)
-        self._tried = {key.tobytes() for key in _keys(tried)}
 
     @cached_property
     def _anchors(self) -> Array:
-        known = self.domain.snap(np.nan_to_num(self.tried[-64:], nan=0.5))
+        known = self.domain.snap(np.nan_to_num(self.tried.x[-64:], nan=0.5))
         known = known[self.domain.allows(known)]
         return known if len(known) >= 8 else allowed_points(self.domain, self.rng, 8)
 
     def is_new(self, x: Array) -> Array:
-        return np.array(
-            [key.tobytes() not in self._tried for key in _keys(self.domain.used(x))], bool
-        )
+        return ~self.tried.repeats(x)
 
     def add(self, x: Array, home: Array | None = None) -> None:
         """Points that break a rule are drawn back towards ``home``, or towards earlier trials."""
+        if self.domain.rule_kinds.equalities and len(x) > MOST_PROJECTED:
+            x = self.rng.choice(x, MOST_PROJECTED, replace=False)
         if self.domain.rules is None:
             x = self.domain.snap(x)
         elif home is not None and self.domain.allows(home[None])[0]:
@@ -52,7 +54,10 @@ class Candidates:
     def add_everywhere(self, count: int) -> bool:
         """Add a Latin hypercube, or a whole small grid; says whether that was every point."""
         if self.domain.size > max(ENUMERATED, 2 * len(self.tried)):
-            self.add(latin_hypercube(count, self.domain.d, self.rng))
+            points = latin_hypercube(count, self.domain.d, self.rng)
+            if any(self.domain.rule_kinds):
+                points = eased(self.domain, points[:MOST_PROJECTED], self.rng)
+            self.add(points)
             return False
         points = self.rng.permutation(self.domain.every_point())
         points = points[self.is_new(points)]
@@ -65,7 +70,8 @@ class Candidates:
     def best(self) -> tuple[Array, float]:
         """The best candidate and its score; a tried one only when no other can be found."""
         if not len(self._points):
-            points = allowed_points(self.domain, self.rng, 20 * ENUMERATED)
+            # A learned range may hide the last untried points.
+            points = allowed_points(replace(self.domain, ranges=()), self.rng, 20 * ENUMERATED)
             fresh = points[self.is_new(points)]
             self.keep((fresh if len(fresh) else points)[:ENUMERATED])
         return self.top(1)[0], float(self._scores.max())
@@ -74,7 +80,3 @@ class Candidates:
         if len(x):
             self._points = np.concatenate([self._points, x])
             self._scores = np.concatenate([self._scores, self.score(x)])
-
-
-def _keys(x: Array) -> Array:
-    return np.rint(np.nan_to_num(np.clip(x, -8, 8), nan=-9) / SAME_POINT).astype(np.int64)

@@ -7,10 +7,10 @@ RADII = 0.2, 0.04, 0.005  # of each range: from the next basin to the last digit
 MOVED_AT_ONCE = 8  # parameters; a step in all of many is nearly always a step uphill
 ENUMERATED = 1024  # points of a grid, which cost less to score than to search
 MOST_NEIGHBOURS = 128  # on a grid, so that many categories cost no more than the other candidates
+SWAPS = 128  # of a zero for another parameter, under a rule that counts them
 GRID_STEPS = 3  # greedy moves; later trials continue the walk
 FRONT_STARTS = 3  # a Pareto front has several gaps and ends, each with its own local optimum
 FRONT_JITTER = 0.02  # of each range, as the acquisition is flat at a trial itself
-SAME_POINT = 1e-9  # of each range: below any precision that the model reaches
 
 # Refinement
 BACK_OFF = 0.7  # sds inside each limit, which trades the gain against the chance of meeting them
@@ -27,6 +27,14 @@ BINARY_BACK_OFF, BINARY_SHARPNESS = 0.5, 0.4
 # Known rules
 RULE_DRAWS = 20_000  # tried at random, in under a second, before a solver looks
 RETREATS = 1e-7, 1e-3, 0.05, 0.3, 0.6, 0.85, 0.97  # towards an allowed point; optima lie on rules
+NEWTON_STEPS = (
+    12  # a straight rule needs three, and one more for each face of the cube that it meets
+)
+MOST_PROJECTED = 64  # candidates at a time, as each takes some calls of the rules per parameter
+SURVEY_DRAWS, ROOMY = 256, 0.25  # rules that this share of random points meets need no survey
+SURVEY_STARTS, SURVEY_CHECKS = 32, 8  # points that find the allowed set, and that test a finding
+NARROW, PADDING = 0.5, 0.02  # of a range, and of what is left of it, so that the rule makes the cut
+THIN = 1e-3  # of the ranges: a band that retreating cannot hit, and so counts as an equality
 FILL_CHOICES = 32  # the emptiest of more would always be a corner
 
 # Trust regions

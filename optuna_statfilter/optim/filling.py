@@ -10,6 +10,7 @@ from optuna_statfilter.optim.constants import FILL_CHOICES
 from optuna_statfilter.optim.repair import allowed_points
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.problem.tried import Tried
 
 
 def log_emptiness(x: Array, tried: Array) -> Array:
@@ -21,10 +22,10 @@ def log_emptiness(x: Array, tried: Array) -> Array:
 
 
 def fill(
-    domain: Domain, tried: Array, rng: np.random.Generator, preferred: Array | None = None
+    domain: Domain, tried: Tried, rng: np.random.Generator, preferred: Array | None = None
 ) -> Array:
     """``preferred`` if it is allowed and new; otherwise such a point in an empty place."""
-    candidates = Candidates(lambda x: log_emptiness(domain.used(x), tried), domain, tried, rng)
+    candidates = Candidates(lambda x: log_emptiness(domain.used(x), tried.x), domain, tried, rng)
     if preferred is not None:
         preferred = domain.snap(preferred[None])
         if domain.allows(preferred)[0] and candidates.is_new(preferred)[0]:

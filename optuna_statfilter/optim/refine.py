@@ -1,8 +1,4 @@
-"""Move candidates uphill on the surrogate.
-
-Slopes come from one batch of finite differences. That is cheaper than autograd at these sizes, and
-it reaches through the user's known functions too.
-"""
+"""Move candidates uphill on the surrogate."""
 
 from __future__ import annotations
 
@@ -12,31 +8,22 @@ from functools import lru_cache
 
 import numpy as np
 import torch
+from scipy.linalg import orth
 from scipy.optimize import minimize
 from torch import Tensor
 
 from optuna_statfilter.models.interface import Prediction
 from optuna_statfilter.models.lbfgs import descend
 from optuna_statfilter.optim import constants
+from optuna_statfilter.optim.projection import gradients
+from optuna_statfilter.optim.slopes import slopes
 from optuna_statfilter.optim.surrogate import DomainSurrogate
-from optuna_statfilter.problem.domain import Box
+from optuna_statfilter.problem.domain import Box, Domain
 from optuna_statfilter.problem.observations import Array
 
 
 class _Finished(Exception):
     pass
-
-
-def slopes(
-    function: Callable[[Array], Array], x: Array, box: Box, moving: Array, step: Array
-) -> tuple[Array, Array]:
-    """Values ``(N, o)`` and derivatives ``(N, moving, o)`` at ``x (N, d)``."""
-    count = len(moving)
-    steps = np.where(x[:, moving] + step > box.high[moving], -step, step)
-    points = np.repeat(x[:, None], count + 1, axis=1)
-    points[:, np.arange(1, count + 1), moving] += steps
-    values = function(points.reshape(-1, x.shape[1])).reshape(len(x), count + 1, -1)
-    return values[:, 0], (values[:, 1:] - values[:, :1]) / steps[..., None]
 
 
 def solve_surrogate(
@@ -63,6 +50,8 @@ def solve_surrogate(
     widest = torch.full_like(top, np.inf)
     widest[..., banded] = (top[..., banded] - bottom) / 2.001
 
+    known = _known_limits(domain, start)
+
     def terms(x: Array) -> Array:
         prediction = surrogate.at(x)
         mean, margin = prediction.mean, (back_off * prediction.sd).minimum(widest)
@@ -70,11 +59,7 @@ def solve_surrogate(
         if bottom.numel():
             parts.append(bottom - (mean - margin)[..., banded])
         columns = torch.cat(parts, dim=-1).mean(dim=0).numpy()
-        if domain.rules:
-            columns = np.hstack(
-                [columns, np.nan_to_num(domain.rules(x), nan=1, posinf=1, neginf=-1)]
-            )
-        return columns
+        return np.hstack([columns, known(x)]) if domain.rules or domain.ranges else columns
 
     low, width = box.low[moving], (box.high - box.low)[moving]
     unit = constants.FIRST_STEP * width
@@ -118,6 +103,28 @@ def solve_surrogate(
             options={"ftol": 1e-7},
         )
     return place(path[-1]) if np.isfinite(path[-1]).all() else start
+
+
+def _known_limits(domain: Domain, start: Array) -> Callable[[Array], Array]:
+    """The rules and dependent ranges as smooth functions that are at most 0 where they are met.
+
+    An equality may have a kink, so its tangent plane at ``start`` stands in for it. A counting rule
+    has no slope, and is left to the repair.
+    """
+    kinds, normals = domain.rule_kinds, np.empty((0, domain.d))
+    smooth = np.setdiff1d(np.arange(len(domain.rule_names)), [*kinds.equalities, *kinds.counting])
+    if kinds.equalities:
+        off_the_kink = start + 1e-4 * (np.sin(1 + np.arange(domain.d)) ** 2 - start)
+        normals = gradients(domain, off_the_kink[None])[1][0, list(kinds.equalities)]
+        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
+        normals = orth(normals.T, rcond=1e-3).T
+
+    def limits(x: Array) -> Array:
+        rules = domain.rules(x)[:, smooth] if domain.rules and len(smooth) else x[:, :0]
+        rules, offsets = np.nan_to_num(rules, nan=1, posinf=1, neginf=-1), (x - start) @ normals.T
+        return np.hstack([rules, offsets - 1e-8, -offsets - 1e-8, domain.beyond_ranges(x)])
+
+    return limits
 
 
 def climb(

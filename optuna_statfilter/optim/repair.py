@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.optimize import differential_evolution
 
-from optuna_statfilter.optim.constants import RETREATS, RULE_DRAWS
+from optuna_statfilter.optim.constants import MOST_PROJECTED, RETREATS, RULE_DRAWS
+from optuna_statfilter.optim.projection import eased, projected
 from optuna_statfilter.problem.design import latin_hypercube
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
@@ -27,7 +28,8 @@ def allowed_points(domain: Domain, rng: np.random.Generator, wanted: int) -> Arr
         return points[allowed]
     found = np.empty((0, domain.d))
     for _ in range(RULE_DRAWS // _BATCH):
-        points = domain.snap(latin_hypercube(_BATCH, domain.d, rng))
+        count = MOST_PROJECTED if domain.rule_kinds.equalities else _BATCH
+        points = eased(domain, latin_hypercube(count, domain.d, rng), rng)
         found = np.concatenate([found, points[domain.allows(points)]])
         if len(found) >= wanted:
             break
@@ -36,7 +38,8 @@ def allowed_points(domain: Domain, rng: np.random.Generator, wanted: int) -> Arr
 
 def repaired(x: Array, anchors: Array, domain: Domain) -> Array:
     """Snapped ``x``, with points that break a rule drawn back towards allowed ``anchors``."""
-    points = domain.snap(x)
+    points = eased(domain, x)
+    x = points.copy() if any(domain.rule_kinds) else x
     homes = anchors[np.arange(len(x)) % len(anchors)]
     broken = np.flatnonzero(~domain.allows(points))
     for share in RETREATS:
@@ -50,6 +53,9 @@ def _search(domain: Domain, sample: Array, rng: np.random.Generator) -> Array:
     """Minimise the violation of rules too tight to meet by chance."""
     rules = domain.rules
     assert rules is not None
+    points = projected(domain, sample[:MOST_PROJECTED], range(len(domain.rule_names)))
+    if (allowed := domain.allows(points)).any():
+        return points[allowed]
     scale = np.median(np.nan_to_num(np.abs(rules(sample)), nan=1, posinf=1), axis=0) + 1e-300
 
     def total(columns: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from optuna_statfilter.acquisition.margin import AdaptiveMargin
 from optuna_statfilter.optim import constants
 from optuna_statfilter.optim.candidates import Candidates
+from optuna_statfilter.optim.projection import eased, zeros
 from optuna_statfilter.optim.refine import climb, solve_surrogate
 from optuna_statfilter.optim.region import distances
 from optuna_statfilter.optim.surrogate import DomainSurrogate
@@ -79,11 +80,12 @@ class Search:
         def solved(start: Array, among: Array) -> Array:
             moving = self._domain.movable(start, among)
             found = solve_surrogate(self._surrogate, cost, start, self._box, moving, back_off)
-            return self._domain.snap(found)
+            return eased(self._domain, found[None])[0]
 
         point = solved(point, ~self._categorical)  # relax the integers, then round them
-        if (self._discrete & ~self._categorical).any():
-            point = solved(point, ~self._discrete)  # let the floats make up for the rounding
+        if (self._discrete & ~self._categorical).any() or any(self._domain.rule_kinds):
+            # Let the floats make up for the rounding, and for the move onto the rules.
+            point = solved(point, ~self._discrete & ~zeros(self._domain, point))
         return point
 
     def _add_latin_hypercubes(self, centres: Array) -> bool:
@@ -105,6 +107,14 @@ class Search:
         points = self._domain.neighbours(point, self._rng, constants.MOST_NEIGHBOURS)
         if self._confined:
             points = points[(points == point)[:, self._categorical].all(axis=1)]
+        if len(unused := np.flatnonzero(zeros(self._domain, point))):
+            # Under a counting rule, a parameter comes in and takes the place of another.
+            swaps, rows = np.tile(point, (constants.SWAPS, 1)), np.arange(constants.SWAPS)
+            counted = np.setdiff1d(self._domain.rule_kinds.counted, unused)
+            leaving = self._rng.choice(np.append(counted, unused[0]), len(rows))
+            swaps[rows, leaving] = self._domain.grid.zero[leaving]
+            swaps[rows, self._rng.choice(unused, len(rows))] = self._rng.random(len(rows))
+            points = np.vstack([points, swaps])
         self._candidates.add(points, point)
 
     def _climb(self, footholds: list[Array]) -> None:
@@ -116,10 +126,10 @@ class Search:
             self._add_neighbours(best)
             if ((best := candidates.best()[0]) == footholds[-1]).all():
                 break
-        if len(moving := self._domain.movable(best, ~self._discrete)):
+        if len(moving := self._domain.movable(best, ~self._discrete & ~zeros(self._domain, best))):
             used = self._domain.used(best[None])[0]
             reach = (
-                constants.FIRST_STEP * distances(candidates.tried, used, self._categorical).min()
+                constants.FIRST_STEP * distances(candidates.tried.x, used, self._categorical).min()
             )
             starts = np.unique([best, *footholds], axis=0)
             candidates.add(

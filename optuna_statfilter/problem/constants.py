@@ -3,9 +3,15 @@
 # Scales
 EARLY = 11  # values: about the start-up and as many trials again, which still span the space
 LEAST_SCALE = 0.1  # of the start-up's, since a search can be on a limit within a few trials
+MOST_GAIN = 1e3  # scales; on a flat start the first real gain has to set the scale instead
 ABSURD_GAP = 1e6  # times the spread of the other values; exponentials stay short of it
+PENALTY_GAP = 1e3  # likewise for a bad objective value, beyond which no warp leaves the rest apart
 
-# Conditions
+SAME_POINT = 1e-9  # of each range: below any precision that the model reaches
+
+# Conditions and dependent ranges
 RETIRED_AFTER = 5  # trials without a parameter, after which it is taken to be dropped
 MOST_PARENTS = 3  # of one condition; more could explain any coincidence
+RANGE_ROWS = 32  # of the newest trials, and of the newest distinct bounds: a solve in 1 ms
+TABLE_ROWS = 128  # of the newest trials, on which a condition's parents are chosen
 BEYOND_CHANCE = 5  # trials of a branch that must agree, where a constraint also has gaps

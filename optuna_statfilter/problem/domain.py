@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optuna_statfilter.problem.conditions import Condition, in_use
+from optuna_statfilter.problem.conditions import Condition, without_unused
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.problem.ranges import Range
 
 
 class Axis(NamedTuple):
@@ -44,27 +45,46 @@ class Grid:
     def __init__(self, axes: Sequence[Axis]) -> None:
         self.low, self.high, self.step, log, categorical = np.array(axes, dtype=float).T
         self._log, self.discrete = log > 0, self.step > 0
-        self._divisor = np.where(self.discrete, self.step, 1.0)
-        self.levels = np.where(
-            self.discrete, np.rint((self.high - self.low) / self._divisor) + 1, np.inf
-        )
+        self.levels = np.full(len(axes), np.inf)
+        widths = self.high[self.discrete] - self.low[self.discrete]
+        self.levels[self.discrete] = np.rint(widths / self.step[self.discrete]) + 1
         self.categories = np.where(categorical > 0, self.levels, 0).astype(int)
-        self._start = self._straightened(self.low - self.step / 2)
-        self._length = self._straightened(self.high + self.step / 2) - self._start
+        # In halves, so that a range as wide as the floats cannot overflow.
+        self._start = self._straightened(self.low - self.step / 2) / 2
+        self._length = self._straightened(self.high + self.step / 2) / 2 - self._start
+
+    @cached_property
+    def zero(self) -> Array:
+        """``(d,)`` the coordinates of the values nearest to 0."""
+        return self.to_unit(np.clip(0, self.low, self.high))
 
     def to_unit(self, values: Array) -> Array:
-        return (self._straightened(values) - self._start) / self._length
+        return (self._straightened(values) / 2 - self._start) / self._length
 
     def to_values(self, x: Array) -> Array:
         values = self._start + x * self._length
+        # Rules count what is not zero, so rounding must not move a value off it.
+        values = 2 * np.where(np.abs(values) < 1e-15 * self._length, 0.0, values)
         values[..., self._log] = np.exp(values[..., self._log])
-        rounded = self.low + np.rint((values - self.low) / self._divisor) * self.step
-        return np.clip(np.where(self.discrete, rounded, values), self.low, self.high)
+        if self.discrete.any():
+            low, step = self.low[self.discrete], self.step[self.discrete]
+            values[..., self.discrete] = (
+                low + np.rint((values[..., self.discrete] - low) / step) * step
+            )
+        return np.clip(values, self.low, self.high)
 
     def _straightened(self, values: Array) -> Array:
         values = np.array(values, dtype=float)
         values[..., self._log] = np.log(np.maximum(values[..., self._log], 5e-324))
         return values
+
+
+class RuleKinds(NamedTuple):
+    """The rules that no random point meets, and no small step repairs."""
+
+    equalities: Sequence[int] = ()
+    counting: Sequence[int] = ()  # rules that limit how many parameters are not zero
+    counted: Sequence[int] = ()  # those parameters
 
 
 @dataclass(frozen=True)
@@ -74,6 +94,7 @@ class Domain:
     Attributes:
         fixed: ``(d,)`` coordinates that are already decided; NaN where free.
         conditions: When each conditional parameter is in use.
+        ranges: Of the parameters whose bounds depend on others, parents first.
         rules: Known constraints, from points ``(N, d)`` to values ``(N, len(rule_names))``.
         objective: The known objectives, from points to values ``(N, k)`` as the user gives them.
     """
@@ -81,8 +102,10 @@ class Domain:
     grid: Grid
     fixed: Array
     conditions: Sequence[Condition] = ()
+    ranges: Sequence[Range] = ()
     rules: Callable[[Array], Array] | None = None
     rule_names: Sequence[str] = field(default=())
+    rule_kinds: RuleKinds = RuleKinds()
     objective: Callable[[Array], Array] | None = None
 
     @property
@@ -99,7 +122,20 @@ class Domain:
         return math.prod(self.grid.levels[self.free].tolist())
 
     def snap(self, x: Array) -> Array:
-        """The nearest points that are on the grid and keep the fixed values."""
+        """The nearest points that are on the grid, in range, and keep the fixed values."""
+        rows = self._on_grid(np.atleast_2d(x))
+        for bounds in self.ranges:
+            rows[:, bounds.child] = rows[:, bounds.child].clip(*bounds.at(self.used(rows)))
+            rows = self._on_grid(rows)
+        return rows.reshape(x.shape)
+
+    def beyond_ranges(self, x: Array) -> Array:
+        """``(N, 2 ranges)``, at most 0 within the dependent ranges."""
+        used = self.used(x)
+        gaps = [(x[:, r.child] - r.at(used)).T * [-1, 1] for r in self.ranges]
+        return np.hstack([x[:, :0], *gaps])
+
+    def _on_grid(self, x: Array) -> Array:
         x = np.clip(x, 0, 1)
         if self.grid.discrete.any():
             x = np.where(self.grid.discrete, self.grid.to_unit(self.grid.to_values(x)), x)
@@ -107,7 +143,7 @@ class Domain:
 
     def used(self, x: Array) -> Array:
         """``x`` with NaN for the parameters that the objective would not ask for."""
-        return np.where(in_use(x, self.conditions), x, np.nan) if self.conditions else x
+        return without_unused(x, self.conditions) if self.conditions else x
 
     def movable(self, point: Array, among: Array) -> Array:
         """Indices of the parameters in the mask ``among`` that are free, and used at ``point``."""

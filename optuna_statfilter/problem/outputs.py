@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from optuna_statfilter.problem.constants import ABSURD_GAP, EARLY
+from optuna_statfilter.problem.constants import ABSURD_GAP, EARLY, MOST_GAIN, PENALTY_GAP
 from optuna_statfilter.problem.observations import Array, Output
 from optuna_statfilter.problem.scaling import early_median, typical_size
 
@@ -15,11 +15,17 @@ FAILURE = "(trial fails)"
 
 
 def to_outputs(
-    f: Array, c: Array, failed: Array, objectives: Sequence[Output], constraints: Sequence[Output]
+    x: Array,
+    f: Array,
+    c: Array,
+    failed: Array,
+    objectives: Sequence[Output],
+    constraints: Sequence[Output],
 ) -> tuple[Array, tuple[Output, ...]]:
     """The table ``y`` of `Observations` and its columns.
 
     Args:
+        x: ``(n, d)`` the trials' points.
         f: ``(n, k)`` objective values as reported; NaN where there is none.
         c: ``(n, m)`` constraint values as reported; NaN where there is none.
         failed: ``(n,)`` trials that ended without a result.
@@ -28,17 +34,20 @@ def to_outputs(
     """
     columns, outputs = [], []
     for values, output in zip(f.T, objectives, strict=True):
-        values = _without_outliers(values * output.scale)
+        values = _without_penalties(x, _without_outliers(values * output.scale, {1: PENALTY_GAP}))
         failed = failed | (values == np.inf)
         values = np.where(np.isinf(values), np.nan, values)
         offset = early_median(values)
-        scale = typical_size(values - offset)
-        columns.append((values - offset) / scale)
-        outputs.append(Output(output.name, scale * output.scale, offset * output.scale))
+        halves = values / 2 - offset / 2  # which cannot overflow
+        half = max(typical_size(halves), -np.nanmin(halves, initial=0) / MOST_GAIN)
+        half = min(half, np.finfo(float).max / 2)
+        columns.append(halves / half)
+        outputs.append(Output(output.name, 2 * half * output.scale, offset * output.scale))
 
     violated = np.zeros(len(f), dtype=bool)
     for values, output in zip(c.T, constraints, strict=True):
-        values, banded = _without_outliers(values), output.lower > -np.inf
+        values = _without_outliers(values, {1: ABSURD_GAP, -1: ABSURD_GAP})
+        banded = output.lower > -np.inf
         # A smooth model cannot climb such a cliff; the failure output maps it instead.
         cliff = np.isinf(values) if banded else values == np.inf
         failed = failed | cliff
@@ -58,8 +67,12 @@ def to_outputs(
     return np.column_stack(columns), tuple(outputs)
 
 
-def _without_outliers(values: Array) -> Array:
-    """Values such as 1e12 among ordinary ones stand for infinity."""
+def _without_outliers(values: Array, gaps: dict[int, float]) -> Array:
+    """Values such as 1e12 among ordinary ones stand for infinity.
+
+    Args:
+        gaps: For the high side (1) or the low one (-1), in spreads of the other values.
+    """
     finite = values[np.isfinite(values)] / 2  # halved, so that differences cannot overflow
     distinct, first_seen = np.unique(finite, return_index=True)
     if len(distinct) < 4:
@@ -72,11 +85,31 @@ def _without_outliers(values: Array) -> Array:
         high = early[middle + 1]
     above, below = distinct[distinct >= high], distinct[distinct <= low][::-1]
     values = values.copy()
-    for side, run, far_end in ((1, above, low), (-1, below, high)):
-        gaps = np.flatnonzero(np.abs(np.diff(run)) / ABSURD_GAP > np.abs(run[:-1] - far_end))
-        if len(gaps):
-            values[(side * values / 2 > side * run[gaps[0]]) & (side * values > 0)] = side * np.inf
+    for side, gap in gaps.items():
+        run, far_end = (above, low) if side > 0 else (below, high)
+        jumps = np.flatnonzero(np.abs(np.diff(run)) / gap > np.abs(run[:-1] - far_end))
+        if len(jumps):
+            values[(side * values / 2 > side * run[jumps[0]]) & (side * values > 0)] = side * np.inf
     return values
+
+
+def _without_penalties(x: Array, values: Array) -> Array:
+    """A bad value that different points share exactly is a penalty, and stands for infinity."""
+    levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if len(levels) < 4 or counts.max() < 2:
+        return values
+    worse_half = np.arange(len(levels)) >= len(levels) // 2
+    ties = np.flatnonzero((counts > 1) & worse_half)
+    top = len(levels) - 1
+    # Where other values tie too, the objective moves in steps, and only a cliff tells.
+    cliff = levels[top] / 2 - levels[top - 1] / 2 > levels[top - 1] / 2 - levels[0] / 2
+    if top in ties and cliff:
+        ties = ties[-1:]
+    if len(ties) != 1:
+        return values
+    rows = values == levels[ties[0]]
+    points = len(np.unique(np.nan_to_num(x[rows], nan=-1.0), axis=0))
+    return np.where(rows & (points >= (2 if ties[0] == top else 3)), np.inf, values)
 
 
 def tells_only_the_sign(side: Array) -> bool:

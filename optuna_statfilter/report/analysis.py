@@ -13,17 +13,15 @@ from optuna_statfilter.acquisition.entries import Entries
 from optuna_statfilter.acquisition.filter import Filter
 from optuna_statfilter.models.multitask import MultitaskGP
 from optuna_statfilter.optim.surrogate import DomainSurrogate
-from optuna_statfilter.problem.design import keyed_rng
+from optuna_statfilter.planning import Planner
 from optuna_statfilter.problem.limits import LimitError
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.report.constants import FEWEST_TRIALS, INFLATION, TRIALS_PER_FREEDOM
 from optuna_statfilter.runtime import isolated
-from optuna_statfilter.strategies.state import Progress, State
+from optuna_statfilter.strategies.state import State
 from optuna_statfilter.study.known import Known
-from optuna_statfilter.study.reading import read
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space, infer_distributions
-from optuna_statfilter.study.storage import latest_progress
 
 # Users ask several questions of one study in a row, and each would make the same fit.
 _last_fit: dict[bytes, MultitaskGP] = {}
@@ -35,26 +33,22 @@ class Analysis:
         self.observations, self.domain = state.observations, state.domain
 
     @classmethod
-    def of(cls, results: Results, with_rules: bool = False) -> Analysis | None:
+    def of(cls, results: Results) -> Analysis | None:
         """None where the study is too young, or too large, to model.
 
-        Rules are modelled from their recorded values, so that every reader sees the same. With
-        ``with_rules``, those that the study's sampler holds are called instead.
+        Rules are modelled from their recorded values, so that every reader sees the same.
         """
         if np.isfinite(results.f).all(axis=1).sum() < FEWEST_TRIALS:
             return None
-        known = Known(results.known.rules if with_rules else {})
+        distributions = infer_distributions(results.all_trials)
         try:
-            space = Space(infer_distributions(results.all_trials))
-            if not space.names:
+            if not Space(distributions).names:
                 return None
-            observations, domain, tried = read(results, space, known.rules)
+            with isolated():
+                space, state, _ = Planner(Known()).state(results, distributions, {})
         except LimitError:
             return None
-        progress = Progress.of(latest_progress(results.all_trials))
-        domain = known.applied(domain, space, {})
-        state = State(observations, domain, tried, tried[:0], keyed_rng(0), progress)
-        return cls(results, space, state) if len(observations) >= FEWEST_TRIALS else None
+        return cls(results, space, state) if len(state.observations) >= FEWEST_TRIALS else None
 
     @cached_property
     def model(self) -> MultitaskGP:

@@ -16,5 +16,5 @@ AT_LIMIT = 0.005  # likewise; the solver stops about this short of a rough limit
 # Stopping
 UNLIKELY = 0.01  # chance of a worthwhile gain, at which one would take a hundred trials
 PATIENCE = 15, 2  # trials, and more for each parameter: enough to find another basin
-CHECK_EVERY = 3  # trials, as a check costs as much as a suggestion
+CHECK_EVERY = 6  # trials, as a check costs over half as much as a suggestion
 LEAST_SIZE = 1e-5  # of the objective's spread; it stands for the size of an optimum near zero

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -9,13 +10,20 @@ import optuna
 from optuna import Study
 from optuna.trial import FrozenTrial
 
+from optuna_statfilter.planning import Planner
+from optuna_statfilter.problem.limits import LimitError
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.problem.scaling import typical_size
 from optuna_statfilter.report import constants
-from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.runtime import isolated
+from optuna_statfilter.strategies.iteration import prepared
+from optuna_statfilter.strategies.state import Cache, State
 from optuna_statfilter.strategies.step import take_step
+from optuna_statfilter.study.identity import PerStudy
+from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.results import Results
+from optuna_statfilter.study.space import Space
+from optuna_statfilter.study.storage import innermost
 
 _logger = optuna.logging.get_logger(f"optuna.{__name__}")
 
@@ -46,6 +54,7 @@ class FilterStopper:
             )
         self._tolerance: float = tolerance
         self._patience: int | None = patience
+        self._caches: PerStudy[Cache] = PerStudy(Cache)
 
     def __call__(self, study: Study, trial: FrozenTrial) -> None:
         results = Results(study)
@@ -64,14 +73,32 @@ class FilterStopper:
         )
         if waited < patience or (waited - patience) % constants.CHECK_EVERY:
             return
-        analysis = Analysis.of(results, with_rules=True)
-        if analysis and (chance := _chance_of_gain(analysis, worthwhile)) < constants.UNLIKELY:
+        with isolated():
+            state = self._state(study, results, trial.number)
+            chance = _chance_of_gain(state, worthwhile) if state else 1.0
+        if chance < constants.UNLIKELY:
             gain = " or ".join(f"{value:.3g}" for value in worthwhile)
             _logger.warning(
                 f"Stopping after trial {trial.number}: the last {waited} trials gained less than "
                 f"{gain}, and the most promising point has a {chance:.1%} chance of gaining that."
             )
             study.stop()
+
+    def _state(self, study: Study, results: Results, number: int) -> State | None:
+        """As the sampler would see it, and with the sampler's hyperparameters if it has any."""
+        sampler, pins = innermost(study.sampler)
+        planner, trials = getattr(sampler, "planner", Planner(Known())), results.all_trials
+        distributions = planner.distributions(trials)
+        try:
+            if len(results.trials) < constants.FEWEST_TRIALS or not Space(distributions).names:
+                return None
+            state = planner.state(results, distributions, pins)[1]
+        except LimitError:
+            return None
+        theirs = planner.caches.find(study.study_name, trials)
+        learner = theirs.whole.frozen() if theirs else None
+        cache = Cache(learner) if learner else self._caches.take(study.study_name, trials, number)
+        return prepared(replace(state, cache=cache))
 
 
 def _last_gain(f: Array, worthwhile: Array) -> int:
@@ -83,13 +110,10 @@ def _last_gain(f: Array, worthwhile: Array) -> int:
     return gains[-1]
 
 
-def _chance_of_gain(analysis: Analysis, worthwhile: Array) -> float:
+def _chance_of_gain(state: State, worthwhile: Array) -> float:
     """The best candidate's probability of entering a filter that demands ``worthwhile`` more."""
-    state, k = analysis.state, len(worthwhile)
-    with isolated():
-        if not state.entries_without_luck(state.global_model, state.whole_space).feasible:
-            return 1.0
-        step = take_step(
-            state, state.whole_space, worthwhile / np.abs(state.observations.units[1, :k])
-        )
-    return step.probability * bool(state.candidates(np.zeros_like).is_new(step.point[None])[0])
+    if not state.entries_without_luck(state.global_model, state.whole_space).feasible:
+        return 1.0
+    scales = np.abs(state.observations.units[1, : len(worthwhile)])
+    step = take_step(state, state.whole_space, worthwhile / scales)
+    return 0.0 if state.tried.repeats(step.point[None])[0] else step.probability

@@ -27,3 +27,7 @@ EDGE_PENALTY, EDGE_TRIALS = 0.5, 30  # early trends run to edges, and ranges are
 NO_CHANCE = 1e-6  # far in the tails a GP's ranking means nothing, and would repeat itself
 FILL_CANDIDATES = 128  # the emptiest of more is hardly emptier
 FILL_FEASIBILITY = 2  # power of its probability, so that emptiness cannot outweigh it
+
+# Screening
+MODELLED = 12, 48  # constraints, on the most trials and on few: about a second per suggestion
+SCREENING_ENTRIES = 4  # the incumbent, and the near misses that show what holds it back

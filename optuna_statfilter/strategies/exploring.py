@@ -34,7 +34,7 @@ def explore(state: State) -> Suggestion:
     feasible = AcceptanceProbability(state.global_model, Filter(nothing[:, 0], nothing, h_max=0.0))
 
     def score(x: Array) -> Array:
-        emptiness = log_emptiness(state.domain.used(x), state.tried)
+        emptiness = log_emptiness(state.domain.used(x), state.tried.x)
         return constants.FILL_FEASIBILITY * evaluate(feasible, x) + emptiness
 
     candidates = state.candidates(score)

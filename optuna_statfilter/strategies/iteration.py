@@ -8,13 +8,18 @@ import numpy as np
 
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.strategies import adaptive, published
+from optuna_statfilter.strategies.screening import screened
 from optuna_statfilter.strategies.state import State, Suggestion
 
 STRATEGIES = {"adaptive": adaptive.suggest, "published": published.suggest}
 
 
 def suggest(state: State, strategy: str) -> Suggestion:
-    return STRATEGIES[strategy](_with_known_objective(_within_reach(state)))
+    return STRATEGIES[strategy](prepared(state))
+
+
+def prepared(state: State) -> State:
+    return screened(_with_known_objective(_within_reach(state)))
 
 
 def _within_reach(state: State) -> State:

@@ -21,6 +21,7 @@ from optuna_statfilter.optim.region import TrustRegion, whole_space
 from optuna_statfilter.optim.surrogate import DomainSurrogate
 from optuna_statfilter.problem.domain import Box, Domain
 from optuna_statfilter.problem.observations import Array, Observations
+from optuna_statfilter.problem.tried import Tried
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Cache:
 class State:
     observations: Observations
     domain: Domain
-    tried: Array  # (n', d) points not to suggest again
+    tried: Tried
     pending: Array  # (q, d) points that other workers are evaluating
     rng: np.random.Generator
     progress: Progress = field(default_factory=Progress)

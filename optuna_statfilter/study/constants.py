@@ -1,12 +1,14 @@
 """The constants that steer how a study is read, each with its reason."""
 
+RANGE_HISTORY = 200  # trials whose ranges count, so that a long study costs no more
 RECENT_RANGES = 20  # trials: enough to tell a range that keeps changing from one that was edited
+FEW_RANGES = 5  # trials, within which a change of range is more likely a dependence than an edit
 FARTHEST_OUTSIDE = 1.0  # in ranges; a trial further out says little and bends the trends
 MOST_TASKS = 8  # edits of the parameters that are told apart; older ones share a task index
 
 # Other workers
 OVERTAKEN = 8  # by so many later trials, and one for each worker, a trial is presumed dead
-NEARLY_THE_SAME = 1e-3  # of each range: the second of two such trials would tell nothing new
+NEARLY_THE_SAME = 2e-3  # of each range: the second of two such trials would tell nothing new
 ATTEMPTS = 8  # to find a point that no other worker has just taken
 
 # Advice on a constraint that is no longer reported. It changes no verdict.

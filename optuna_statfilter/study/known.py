@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,12 @@ from optuna_statfilter.study.space import (
     planned_params,
     value_at,
 )
-from optuna_statfilter.study.storage import RuleValues
+from optuna_statfilter.study.storage import RuleValues, innermost
 
 Rule = Callable[[dict[str, Any]], float]
 Objective = Callable[[dict[str, Any]], float | Sequence[float]]
 _PROBES = 32
+_AMBIGUOUS = type(None), bool, np.bool_, str
 
 
 class UnknownParameterError(ValueError):
@@ -50,7 +51,7 @@ class Known:
 
     @classmethod
     def of(cls, sampler: object) -> Known:
-        known = getattr(sampler, "known", None)
+        known = getattr(innermost(sampler)[0], "known", None)
         return known if isinstance(known, cls) else cls()
 
     def evaluate(self, trials: Sequence[FrozenTrial]) -> RuleValues:
@@ -59,8 +60,10 @@ class Known:
 
         def value(name: str, trial: FrozenTrial) -> float:
             try:
-                with suppress(UnknownParameterError):
-                    return _evaluate(name, self.rules[name], _Params(trial.params))
+                if (
+                    found := _evaluate(name, self.rules[name], _Params(trial.params), -np.inf)
+                ) != -np.inf:
+                    return found
                 distributions, values = spares()
                 planned = values[1] | planned_params(trial, distributions)
                 return self._least(name, trial.params, [*values, planned])
@@ -93,8 +96,8 @@ class Known:
 
         def problem(function: Objective) -> str | None:
             try:
-                for values in probes.tolist():
-                    function(_Params(space.constants | space.params(values)))
+                for params in _named(space, probes):
+                    function(params)
             except UnknownParameterError as error:
                 return str(error)
             return None
@@ -103,14 +106,19 @@ class Known:
         problems = [text for text in [of_objective, *map(problem, self.rules.values())] if text]
         return (replace(self, objective=None) if of_objective else self), problems
 
-    def applied(self, domain: Domain, space: Space, enqueued: Mapping[str, Any]) -> Domain:
-        """``domain`` with these functions, which see ``enqueued`` values as they were given."""
+    def breaks(self, params: Mapping[str, Any]) -> bool:
+        return not all(
+            _evaluate(name, rule, _Params(params), -1.0) <= 0 for name, rule in self.rules.items()
+        )
+
+    def applied(self, domain: Domain, space: Space, given: Mapping[str, Any]) -> Domain:
+        """``domain`` with these functions, which see ``given`` values even out of range."""
 
         def rows(x: Array) -> list[_Params]:
-            values = domain.grid.to_values(np.nan_to_num(x, nan=0.5)).tolist()
-            given = [enqueued if own else {} for own in domain.keeps_fixed(x)]
-            pairs = zip(values, given, strict=True)
-            return [_Params({**space.constants, **space.params(v), **g}) for v, g in pairs]
+            found = _named(space, domain.grid.to_values(np.nan_to_num(x, nan=0.5)))
+            for params in compress(found, domain.keeps_fixed(x)) if given else ():
+                params.update(given)
+            return found
 
         def rules(x: Array) -> Array:
             # A rule may read a parameter of a branch that no trial has taken yet.
@@ -131,6 +139,11 @@ class Known:
         )
 
 
+def _named(space: Space, values: Array) -> list[_Params]:
+    names, constants = [*space.names, *space.constants], tuple(space.constants.values())
+    return [_Params(zip(names, row + constants, strict=True)) for row in space.rows(values)]
+
+
 def _evaluate(name: str, rule: Rule, params: _Params, unknown: float | None = None) -> float:
     """``unknown`` is the value where the rule reads a parameter that ``params`` lacks."""
     try:
@@ -139,7 +152,7 @@ def _evaluate(name: str, rule: Rule, params: _Params, unknown: float | None = No
         if unknown is None:
             raise
         return unknown
-    if value is None or isinstance(value, bool | np.bool_ | str):
+    if isinstance(value, _AMBIGUOUS):
         raise TypeError(
             f"known_constraints[{name!r}] returned {value!r}, which does not say whether the rule "
             "is met or broken. Return a number that is <= 0 where it is met: `a + b - 1` for "

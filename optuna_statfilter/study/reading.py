@@ -2,34 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
-from optuna_statfilter.problem.conditions import in_use, learn_conditions
+from optuna_statfilter.problem.conditions import learn_conditions
+from optuna_statfilter.problem.constants import RETIRED_AFTER, SAME_POINT
 from optuna_statfilter.problem.domain import Axis, Domain, Grid
 from optuna_statfilter.problem.limits import check_limit
 from optuna_statfilter.problem.observations import Array, Observations, Output
 from optuna_statfilter.problem.outputs import to_outputs
+from optuna_statfilter.problem.ranges import learn_range
+from optuna_statfilter.problem.tried import Tried
 from optuna_statfilter.study.constants import FARTHEST_OUTSIDE, MOST_TASKS
 from optuna_statfilter.study.pruning import estimate_pruned
 from optuna_statfilter.study.results import Results
-from optuna_statfilter.study.space import Space
+from optuna_statfilter.study.space import Space, dependent_names
 
 
 class Reading(NamedTuple):
     observations: Observations
     domain: Domain
-    tried: Array  # (n', d) the points of all finished trials, modelled or not
+    tried: Tried  # all finished trials, modelled or not
 
 
-def read(results: Results, space: Space, unmodelled: Collection[str] = ()) -> Reading:
-    """``unmodelled`` names rules that the caller can evaluate, and so needs no model of."""
+def read(
+    results: Results, space: Space, unmodelled: Collection[str] = (), settled: Collection[str] = ()
+) -> Reading:
+    """
+    Args:
+        unmodelled: Rules that the caller can evaluate, and so needs no model of.
+        settled: Parameters whose range in ``space`` is known to be this trial's.
+    """
     rows = np.flatnonzero([bool(trial.params) for trial in results.finished])
     trials, complete = [results.finished[row] for row in rows.tolist()], results.complete[rows]
     x, domain, current = _points(trials, complete, space)
+    dependent = dependent_names(results.all_trials) - {*settled}
+    bounds = {i: space.bounds_of(trials, n) for i, n in enumerate(space.names) if n in dependent}
+    order = space.order(trials) if bounds else []
+    ranges = [
+        learn_range(x, bounds[child], child, order[:position])
+        for position, child in enumerate(order)
+        if child in bounds and not np.isnan(bounds[child]).all()
+    ]
     outside = np.nan_to_num(np.abs(x - 0.5)).max(axis=1, initial=0) - 0.5
     near = outside <= FARTHEST_OUTSIDE
 
@@ -52,7 +70,7 @@ def read(results: Results, space: Space, unmodelled: Collection[str] = ()) -> Re
     allowed = ((table.c <= 0) | modelled.astype(bool)).all(axis=1)
 
     objectives = [Output(f"objective {i}", sign) for i, sign in enumerate(signs)]
-    y, outputs = to_outputs(f[near], c[near], failed[near], objectives, constraints)
+    y, outputs = to_outputs(x[near], f[near], c[near], failed[near], objectives, constraints)
     observations = Observations(
         x[near],
         y,
@@ -63,7 +81,35 @@ def read(results: Results, space: Space, unmodelled: Collection[str] = ()) -> Re
         outputs,
         len(signs),
     )
-    return Reading(observations, domain, x)
+    tried = footprints(x, trials, results.trials, space, bounds)
+    # Trials from before a proven edit had another objective, and may be run again.
+    if (~current).sum() >= RETIRED_AFTER and current[complete][-RETIRED_AFTER:].all():
+        tried.low[~current] = np.inf
+    return Reading(observations, replace(domain, ranges=ranges), tried)
+
+
+def footprints(
+    x: Array,
+    trials: Sequence[FrozenTrial],
+    completed: Sequence[FrozenTrial],
+    space: Space,
+    bounds: Mapping[int, Array],
+    reach: Array | float = SAME_POINT,
+) -> Tried:
+    """Of ``trials`` at ``x``, given the ``bounds (n, 2)`` that they had on dependent axes."""
+    asked = np.full(x.shape, np.nan)
+    asked[:, : len(space.names)] = x[:, : len(space.names)]
+    # A trial that has not completed may yet have asked for all that it ever will.
+    unsure = [i for i, trial in enumerate(trials) if trial.state != TrialState.COMPLETE]
+    whole = {frozenset(trial.params) for trial in completed} if unsure else set()
+    for i in unsure:
+        if frozenset(trials[i].params) in whole:
+            asked[i, : len(space.names)] = space.grid.to_unit(space.internal(trials[i].params))
+    tried = replace(Tried.of(asked, reach), x=x)
+    for axis, (low, high) in ((axis, ends.T) for axis, ends in bounds.items()):
+        tried.low[tried.low[:, axis] <= low, axis] = -np.inf
+        tried.high[tried.high[:, axis] >= high, axis] = np.inf
+    return tried
 
 
 def _points(
@@ -72,8 +118,11 @@ def _points(
     """Points, their domain, and which of them used the parameters that a trial would use today."""
     grid = space.grid
     x = grid.to_unit(space.values_of(trials, planned=~complete))
-    conditions = learn_conditions(x[complete], grid.categories > 0, grid.discrete)
-    expected = in_use(x, conditions)
+    order = space.order(trials) if np.isnan(x).any() else []
+    conditions = learn_conditions(x[complete], grid.categories > 0, grid.discrete, order)
+    expected = np.ones(x.shape, dtype=bool)
+    for condition in conditions:
+        expected[:, condition.child] &= condition.holds(np.where(expected, x, np.nan))
     x = np.where(expected | complete[:, None], x, np.nan)
     seen = ~np.isnan(x[complete]).all(axis=0)
     surprises = (expected == np.isnan(x)) & complete[:, None] & seen

@@ -7,17 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
+from optuna_statfilter.problem.constants import SAME_POINT
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.problem.tried import Tried
 from optuna_statfilter.study.constants import NEARLY_THE_SAME, OVERTAKEN
+from optuna_statfilter.study.reading import footprints
 from optuna_statfilter.study.space import Space
 from optuna_statfilter.study.storage import published
 
 
 def running_points(
     trials: Sequence[FrozenTrial], own: FrozenTrial, space: Space, domain: Domain
-) -> tuple[Array, Array]:
-    """Their points ``(q, d)``, and whether each is probably still alive.
+) -> tuple[Array, Tried]:
+    """The points ``(q, d)`` of those that are probably alive, and the footprints of all.
 
     Without a heartbeat, a dead worker's trial stays RUNNING. It is presumed dead once many later
     trials have finished; counting trials needs no agreement between clocks.
@@ -28,7 +31,12 @@ def running_points(
     x = domain.used(np.column_stack([x, np.tile(domain.fixed[x.shape[1] :], (len(x), 1))]))
     finished = [trial.number for trial in trials if trial.state.is_finished()] if running else []
     overtaken = len(finished) - np.searchsorted(finished, [trial.number for trial in running])
-    return x[placed], overtaken[placed] <= OVERTAKEN + len(running)
+    alive = (overtaken <= OVERTAKEN + len(running))[placed]
+    running = [running[row] for row in np.flatnonzero(placed)]
+    reach = np.where(alive[:, None] & ~domain.grid.discrete, NEARLY_THE_SAME, SAME_POINT)
+    bounds = {r.child: space.bounds_of(running, space.names[r.child]) for r in domain.ranges}
+    completed = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+    return x[placed][alive], footprints(x[placed], running, completed, space, bounds, reach)
 
 
 def collides(

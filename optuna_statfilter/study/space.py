@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -19,7 +20,7 @@ from optuna.trial import FrozenTrial
 from optuna_statfilter.problem.domain import Axis, Grid
 from optuna_statfilter.problem.limits import check_limit
 from optuna_statfilter.problem.observations import Array
-from optuna_statfilter.study.constants import RECENT_RANGES
+from optuna_statfilter.study.constants import FEW_RANGES, RANGE_HISTORY, RECENT_RANGES
 from optuna_statfilter.study.storage import published
 
 Distributions = Mapping[str, BaseDistribution]
@@ -27,22 +28,42 @@ Distributions = Mapping[str, BaseDistribution]
 
 def infer_distributions(trials: Sequence[FrozenTrial]) -> dict[str, BaseDistribution]:
     """Every parameter that any trial used, with its present range."""
-    recent: dict[str, list[BaseDistribution]] = {}
+    history = _history(trials)
+    return {name: _present(history[name]) for name in sorted(history)}
+
+
+def dependent_names(trials: Sequence[FrozenTrial]) -> set[str]:
+    """The parameters whose ranges keep changing, as those set by another parameter do."""
+    return {name for name, seen in _history(trials).items() if _keeps_changing(seen)}
+
+
+def _history(trials: Sequence[FrozenTrial]) -> dict[str, list[BaseDistribution]]:
+    """Each parameter's distributions, the newest first."""
+    history: dict[str, list[BaseDistribution]] = {}
     for trial in reversed(trials):
         for name, distribution in trial.distributions.items():
-            if len(seen := recent.setdefault(name, [])) < RECENT_RANGES:
+            if len(seen := history.setdefault(name, [])) < RANGE_HISTORY:
                 seen.append(distribution)
-    return {name: _present(recent[name]) for name in sorted(recent)}
+    return history
 
 
-def _present(newest_first: list[BaseDistribution]) -> BaseDistribution:
-    """The newest range; the hull of ranges that keep changing, as those set by a parameter do."""
+def _keeps_changing(newest_first: list[Any]) -> bool:
+    kind = type(newest_first[0])
+    if kind is CategoricalDistribution:
+        return False
+    ranges = [(other.low, other.high) for other in newest_first if type(other) is kind]
+    changes = [i for i, (a, b) in enumerate(pairwise(ranges)) if a != b]
+    return bool(changes) and (
+        len(ranges) <= FEW_RANGES or any(b - a < RECENT_RANGES for a, b in pairwise(changes))
+    )
+
+
+def _present(newest_first: list[Any]) -> BaseDistribution:
+    """The newest range, or the hull of ranges that keep changing."""
     newest = newest_first[0]
-    if not isinstance(newest, FloatDistribution | IntDistribution):
+    if not _keeps_changing(newest_first):
         return newest
-    alike: list[Any] = [other for other in newest_first if type(other) is type(newest)]
-    if sum((a.low, a.high) != (b.low, b.high) for a, b in pairwise(alike)) < 2:
-        return newest
+    alike = [other for other in newest_first if type(other) is type(newest)]
     alike = [other for other in alike if (other.log, other.step) == (newest.log, newest.step)]
     low, high = min(other.low for other in alike), max(other.high for other in alike)
     if newest.step:
@@ -57,6 +78,14 @@ def value_at(distribution: BaseDistribution, share: float) -> Any:
     if distribution.single():
         return _external(distribution, _axis(distribution).low)
     return _external(distribution, Grid([_axis(distribution)]).to_values(np.array([share]))[0])
+
+
+def nearest_value(distribution: BaseDistribution, internal: float) -> Any:
+    if _contains(distribution, internal):
+        return _external(distribution, internal)
+    return value_at(
+        distribution, Grid([_axis(distribution)]).to_unit(np.array([internal]))[0].clip(0, 1)
+    )
 
 
 def planned_params(trial: FrozenTrial, distributions: Distributions) -> dict[str, Any]:
@@ -98,20 +127,45 @@ class Space:
         for row in np.flatnonzero(planned & np.isnan(values).any(axis=1)).tolist():
             suggestion = published(trials[row]).get("values", {})
             intended = np.array([suggestion.get(name, np.nan) for name in self.names])
-            for source in (self.enqueued(trials[row]), intended):
+            enqueued = self.internal(trials[row].system_attrs.get("fixed_params", {}))
+            for source in (enqueued, intended):
                 values[row] = np.where(np.isnan(values[row]), source, values[row])
         return values
 
-    def enqueued(self, trial: FrozenTrial) -> Array:
-        fixed = trial.system_attrs.get("fixed_params", {})
+    def bounds_of(self, trials: Sequence[FrozenTrial], name: str) -> Array:
+        """``(n, 2)`` the coordinates of the range that each trial gave a numeric parameter."""
+        given = [trial.distributions.get(name) for trial in trials]
+        ends = [[getattr(d, "low", np.nan), getattr(d, "high", np.nan)] for d in given]
+        axis = Grid([self.axes[self.names.index(name)]])
+        return axis.to_unit(np.reshape(ends, (-1, 2, 1)))[..., 0]
+
+    def order(self, trials: Sequence[FrozenTrial]) -> list[int]:
+        """The axes in the order in which the objective asks for them."""
+        merged: list[str] = []
+        for names in dict.fromkeys([*(tuple(t.params) for t in trials), tuple(self.names)]):
+            place = 0
+            for name in names:
+                if name not in merged:
+                    merged.insert(place, name)
+                place = max(place, merged.index(name) + 1)
+        return [self.names.index(name) for name in merged if name in self.distributions]
+
+    def internal(self, params: Mapping[str, Any]) -> Array:
+        """``(d,)`` internal values; NaN for those that ``params`` lacks."""
         return np.array(
-            [_internal(d, fixed.get(n, _UNUSED)) for n, d in self.distributions.items()]
+            [_internal(d, params.get(n, _UNUSED)) for n, d in self.distributions.items()]
         )
 
-    def params(self, values: Sequence[float]) -> dict[str, Any]:
-        """Native Python values from one row of internal ones."""
-        pairs = zip(self.distributions.items(), values, strict=False)
-        return {name: _external(distribution, value) for (name, distribution), value in pairs}
+    def rows(self, values: Array) -> Iterator[tuple[Any, ...]]:
+        """Native Python values from internal ones ``(N, d)``."""
+        columns = []
+        for d, column in zip(self.distributions.values(), values.T.tolist(), strict=False):
+            plain = isinstance(d, FloatDistribution)
+            columns.append(column if plain else list(map(d.to_external_repr, column)))
+        return zip(*columns, strict=True)
+
+    def params(self, values: Array) -> dict[str, Any]:
+        return dict(zip(self.names, next(self.rows(values[None])), strict=True))
 
 
 _UNUSED = object()
@@ -122,6 +176,13 @@ def _axis(distribution: BaseDistribution) -> Axis:
         return Axis(0, len(distribution.choices) - 1, 1, categorical=True)
     assert isinstance(distribution, FloatDistribution | IntDistribution)
     return Axis(distribution.low, distribution.high, distribution.step or 0, distribution.log)
+
+
+def _contains(distribution: BaseDistribution, value: float) -> bool:
+    low, high, step, *_ = _axis(distribution)
+    return low <= value <= high and not (
+        step and abs(math.remainder(value - low, step)) > 1e-9 * step
+    )
 
 
 def _internal(distribution: BaseDistribution, value: Any) -> float:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from optuna import Study
+from optuna.samplers import PartialFixedSampler
 from optuna.trial import BaseTrial, FrozenTrial, Trial
 
 FORMAT_VERSION = 2
@@ -54,6 +56,20 @@ class StudyRecords(NamedTuple):
 def all_trials(study: Study) -> list[FrozenTrial]:
     # Through the class, because HyperbandPruner's study overrides it to show one bracket.
     return Study.get_trials(study, deepcopy=False)
+
+
+def innermost(sampler: object) -> tuple[object, dict[str, Any]]:
+    """The sampler within any ``PartialFixedSampler``, and the values that those pin."""
+    pins: dict[str, Any] = {}
+    while isinstance(sampler, PartialFixedSampler):
+        pins = sampler._fixed_params | pins
+        sampler = sampler._base_sampler
+    return sampler, pins
+
+
+def given_params(study: Study, trial: FrozenTrial) -> dict[str, Any]:
+    """What is decided before the sampler is asked: pinned, enqueued, or kept by a retry."""
+    return innermost(study.sampler)[1] | trial.system_attrs.get("fixed_params", {}) | trial.params
 
 
 def publish(study: Study, trial: FrozenTrial, **suggestion: Any) -> None:
@@ -184,8 +200,14 @@ def _read_chunks(trial: BaseTrial, key: str) -> dict[str, Any]:
     attributes, chunks = _attributes(trial), list[str]()
     while chunk := attributes.get(f"{key}:{len(chunks)}"):
         chunks.append(chunk)
+    return _parsed("".join(chunks)) if chunks else {}
+
+
+@lru_cache(maxsize=4096)
+def _parsed(text: str) -> dict[str, Any]:
+    """Every suggestion reads every trial's rules. Callers must leave the result as it is."""
     try:
         # A record that replaced a longer one is followed by that one's tail.
-        return json.JSONDecoder().raw_decode("".join(chunks))[0] if chunks else {}
+        return json.JSONDecoder().raw_decode(text)[0]
     except json.JSONDecodeError:
         return {}
