@@ -11,7 +11,7 @@ from optuna_statfilter.models.kernel import Layout
 from optuna_statfilter.models.learner import Learner
 from optuna_statfilter.models.likelihood import MarginalLikelihood
 from optuna_statfilter.models.multitask import MultitaskGP
-from optuna_statfilter.models.priors import flat_belief, starting_point
+from optuna_statfilter.models.priors import Shape, beliefs, starting_point
 from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.observations import Observations, Output
 
@@ -42,11 +42,13 @@ def fitted(observations):
 
 
 def prior_draws(d, count, rng):
-    belief = flat_belief(d)
-    shape = stats.t(belief.freedom, belief.centre, belief.scale)
-    return shape.ppf(
-        rng.uniform(shape.cdf(belief.low), shape.cdf(belief.high), (count, len(belief.low)))
-    )
+    """From the mixture, within the bounds."""
+    _, low, high, *components = beliefs(Shape(d))
+    densities = [stats.t(c.freedom, c.centre, c.scale) for c in components]
+    draws = [t.ppf(rng.uniform(t.cdf(low), t.cdf(high), (count, len(low)))) for t in densities]
+    flexible, stiff = (np.prod(t.cdf(high) - t.cdf(low)) for t in densities)
+    odds = np.exp(constants.STIFF_LOG_ODDS) * stiff / flexible
+    return np.where(rng.random((count, 1)) < 1 / (1 + odds), *draws)
 
 
 def uncertain(k=1, n=9):
@@ -57,7 +59,7 @@ def uncertain(k=1, n=9):
     observations = observe(
         x, wave, *(s * wave + rng.normal(-0.1, 0.2, n) for s in (-1, 1, -1)), k=k
     )
-    theta = starting_point(2, 0) + np.abs(rng.normal(0, 0.5, (1, 4, 14)))
+    theta = starting_point(Shape(2), 0) + np.abs(rng.normal(0, 0.5, (1, 4, 14)))
     theta[..., 0] -= 2
     # Nine trials are too few to prove the correlations.
     with mock.patch.object(constants, "COUPLING_EVIDENCE", -np.inf):

@@ -9,19 +9,23 @@ from botorch.acquisition import GenericMCObjective, qLogExpectedImprovement
 from botorch.fit import fit_gpytorch_mll
 from botorch.models import SingleTaskGP
 from botorch.optim import optimize_acqf
+from optuna.distributions import CategoricalDistribution, FloatDistribution
 from scipy.linalg import block_diag
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 from models import data, fitted, layout, likelihood_at, observe, uncertain
 from optuna_statfilter.models import constants
+from optuna_statfilter.models.fitting import fit
 from optuna_statfilter.models.hyperparameters import Hyperparameters
 from optuna_statfilter.models.kernel import Layout, MaternTrendKernel
+from optuna_statfilter.models.learner import Learner
 from optuna_statfilter.models.likelihood import MarginalLikelihood
 from optuna_statfilter.models.multitask import MultitaskGP
-from optuna_statfilter.models.priors import prior, slices, starting_point
+from optuna_statfilter.models.priors import Shape, beliefs, prior, starting_point
 from optuna_statfilter.models.signs import Sites, propagate
 from optuna_statfilter.problem.observations import Output
+from optuna_statfilter.study.space import Space
 
 NEW = np.random.default_rng(2).random((3, 2))
 
@@ -74,7 +78,7 @@ def test_missing_values_borrow_as_in_the_dense_joint_gaussian(monkeypatch):
 
 
 def test_the_matern_term_is_gpytorchs():
-    kernel = MaternTrendKernel(Layout(np.zeros(2, dtype=int)), starting_point(2, 0)[None])
+    kernel = MaternTrendKernel(Layout(np.zeros(2, dtype=int)), starting_point(Shape(2), 0)[None])
     kernel.initialize(trend=-60.0, ard_offset=torch.tensor([[0.3, -0.6]]))
     reference = gpytorch.kernels.MaternKernel(2.5, ard_num_dims=2).double()
     reference.lengthscale = (kernel.log_lengthscale + kernel.ard_offset).exp()
@@ -86,7 +90,9 @@ def test_the_matern_term_is_gpytorchs():
 
 def test_the_kernel_is_the_formula_in_its_docstring():
     theta = uncertain()[1][0, :1]
-    length, offset, warp, trend = (theta[0, slices(2)[name]] for name in MaternTrendKernel.NAMES)
+    length, offset, warp, trend = (
+        theta[0, beliefs(Shape(2)).slices[name]] for name in MaternTrendKernel.NAMES[:4]
+    )
     u, v = np.log1p(np.expm1(warp) * NEW[:2]) / warp - 0.5
     r = np.sqrt(5) * np.linalg.norm((u - v) / np.exp(length + offset))
 
@@ -107,7 +113,7 @@ def test_the_kernel_is_the_formula_in_its_docstring():
 def test_the_kernel_trains_in_a_stock_botorch_model():
     rng = np.random.default_rng(0)
     x, test = torch.tensor(rng.random((20, 2))), torch.tensor(NEW)
-    kernel = MaternTrendKernel(Layout(np.zeros(2, dtype=int)), starting_point(2, 0)[None])
+    kernel = MaternTrendKernel(Layout(np.zeros(2, dtype=int)), starting_point(Shape(2), 0)[None])
     model = SingleTaskGP(x[None], (5 * x[None, :, :1]).sin(), covar_module=kernel)
     fit_gpytorch_mll(gpytorch.ExactMarginalLogLikelihood(model.likelihood, model))
     assert kernel.ard_offset[0, 1] > kernel.ard_offset[0, 0] + 1
@@ -117,9 +123,35 @@ def test_the_kernel_trains_in_a_stock_botorch_model():
 
 
 def test_categories_have_no_order():
-    kernel = MaternTrendKernel(Layout(np.array([4])), starting_point(1, 0)[None])
+    kernel = MaternTrendKernel(
+        Layout(np.array([4])), starting_point(Shape(1, (False,) * 4), 0)[None]
+    )
     covariance = kernel(torch.tensor([[0.1], [0.4], [0.6], [0.9]]).double()).to_dense()
     assert len(covariance.round(decimals=10).unique()) == 2
+
+
+@pytest.mark.parametrize("effect, ordered", [(np.arange(6.0), True), ([0, 3, 1, 5, 0, 4], False)])
+def test_numbers_listed_as_categories_use_their_order_where_the_trials_agree(effect, ordered):
+    space = Space(
+        {"n": CategoricalDistribution([64, 8, 256, 16, 128, 32]), "x": FloatDistribution(0, 1)}
+    )
+    rank, rng = np.array([3, 0, 5, 1, 4, 2]), np.random.default_rng(0)
+    chosen, x = np.tile(np.arange(1, 6), 4), rng.random(20)
+    points = space.grid.to_unit(np.column_stack([chosen, x]))
+    observations = observe(points, np.array(effect)[rank[chosen]] + x)
+    kinds = Layout(space.grid.categories, places=space.grid.places)
+    model = Learner().point_estimate(observations, kinds, 20)
+    unseen = model.posterior(torch.from_numpy(space.grid.to_unit(np.array([[0, 0.5]]))))
+    error, sd = abs(unseen.mean.item() - effect[3] - 0.5), unseen.variance.item() ** 0.5
+    assert max(error, sd) < 0.5 if ordered else sd > 1
+
+
+def test_each_output_chooses_between_the_stiff_prior_and_the_flexible_one():
+    rng = np.random.default_rng(0)
+    x = rng.random((30, 4))
+    rough = np.abs(x - 0.4).sum(axis=1) + rng.normal(0, 0.05, 30)
+    theta = fit(data(observe(x, rough, np.square(x - 0.4).sum(axis=1) - 0.3)))[0]
+    assert prior(Shape(4)).is_stiff(theta).tolist() == [True, False]
 
 
 def test_a_state_dict_carries_the_fit_to_another_model():
@@ -134,8 +166,8 @@ def test_a_state_dict_carries_the_fit_to_another_model():
 def test_the_registered_priors_are_those_of_the_fit():
     _, theta, model = uncertain()
     terms = [p.log_prob(closure(module)).sum() for _, module, p, closure, _ in model.named_priors()]
-    assert len(terms) == len(list(model.parameters()))
-    torch.testing.assert_close(sum(terms), prior(2).log_prob(torch.from_numpy(theta)).sum())
+    assert theta.size == sum(parameter.numel() for parameter in model.parameters())
+    torch.testing.assert_close(sum(terms), prior(Shape(2)).log_prob(torch.from_numpy(theta)).sum())
 
 
 def test_botorchs_constrained_expected_improvement_works_in_the_users_units():

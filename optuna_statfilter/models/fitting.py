@@ -9,7 +9,7 @@ from optuna_statfilter.models import constants
 from optuna_statfilter.models.hyperparameters import Hyperparameters
 from optuna_statfilter.models.lbfgs import descend
 from optuna_statfilter.models.likelihood import MarginalLikelihood
-from optuna_statfilter.models.priors import flat_belief, prior, slices, starting_point
+from optuna_statfilter.models.priors import beliefs, prior, starting_point
 from optuna_statfilter.models.signs import Sites
 from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.observations import Array
@@ -23,22 +23,26 @@ def fit(data: TrainingData, chains: Array | None = None, restart: int | None = N
     A warm start alone stays in whichever mode the first few trials favoured, so each output has a
     second chain, which ``restart`` sends to that starting point.
     """
-    (M, n), d = data.targets.unit.shape, data.layout.d
+    (M, n), shape = data.targets.unit.shape, data.layout.shape
     if chains is None and n > constants.COLD_ROWS:
         # A sample of the trials finds the modes, and only the best climbs on all of them.
         chains = fit(data.sample(np.linspace(0, n - 1, constants.COLD_ROWS).astype(int)))
         chains[:1] = fit(data, chains[:1])
         return chains
     if chains is None:
-        starts = [starting_point(d, variant) for variant in range(constants.COLD_STARTS)]
+        starts = [
+            starting_point(shape, variant) for variant in (None, *range(constants.COLD_STARTS))
+        ]
         chains, steps = np.repeat(np.array(starts)[:, None], M, axis=1), constants.COLD_STEPS
     else:
         chains, steps = chains.copy(), constants.WARM_STEPS
         if restart is not None:
-            chains[1] = starting_point(d, restart)
+            chains[1] = starting_point(shape, restart)
+            if restart % constants.STIFF_RESTARTS == 0:
+                chains[1, ~prior(shape).is_stiff(chains[0])] = starting_point(shape, None)
     theta, owners = chains.reshape(len(chains) * M, -1), np.tile(np.arange(M), len(chains))
     batches = np.array_split(np.arange(len(theta)), -(-len(theta) * n * n // _BATCH_ELEMENTS))
-    bounds = flat_belief(d).low, flat_belief(d).high
+    bounds = beliefs(shape).low, beliefs(shape).high
     found = [_climb(theta[batch], data.take(owners[batch]), steps, bounds) for batch in batches]
     theta, losses = (np.concatenate(parts) for parts in zip(*found, strict=True))
     losses = losses.reshape(-1, M)
@@ -50,15 +54,15 @@ def fit(data: TrainingData, chains: Array | None = None, restart: int | None = N
 
 def fit_at_noise(data: TrainingData, output: int, log_noise: float) -> Array:
     """``(p,)`` for one output, given its noise; kept smooth, as wiggles could hide noise."""
-    d = data.layout.d
-    place, belief = slices(d), flat_belief(d)
-    low, high = belief.low.copy(), belief.high.copy()
+    shape = data.layout.shape
+    place, low, high, belief, _ = beliefs(shape)
+    low, high = low.copy(), high.copy()
     low[place["log_noise"].start] = high[place["log_noise"].start] = log_noise
     low[place["log_lengthscale"]] = belief.centre[place["log_lengthscale"]]
     low[place["ard_offset"]] = -belief.scale[place["ard_offset"]]
     high[place["input_warp"]] = 2 * belief.scale[place["input_warp"]]
     low[place["input_warp"]] = -high[place["input_warp"]]
-    starts = np.clip([starting_point(d, variant) for variant in (0, 2)], low, high)
+    starts = np.clip([starting_point(shape, variant) for variant in (0, 2)], low, high)
     own = data.take(np.full(len(starts), output))
     theta, losses = _climb(starts, own, constants.WARM_STEPS, (low, high))
     return theta[losses.argmin()]
@@ -67,7 +71,7 @@ def fit_at_noise(data: TrainingData, output: int, log_noise: float) -> Array:
 def _climb(
     theta: Array, data: TrainingData, steps: int, bounds: tuple[Array, Array]
 ) -> tuple[Array, Array]:
-    d, hyperparameters = data.layout.d, Hyperparameters(data.layout, theta)
+    hyperparameters = Hyperparameters(data.layout, theta)
     with torch.no_grad():
         sites = MarginalLikelihood(hyperparameters, data).sites()
 
@@ -77,11 +81,11 @@ def _climb(
         parameters = hyperparameters.assign(points)
         with torch.enable_grad():
             likelihood = MarginalLikelihood(hyperparameters, data if everyone else data.take(rows))
-            # The registered priors as one, which is eight times quicker than seven calls.
-            log_prior = prior(d).log_prob(torch.cat(parameters, dim=1)).sum(dim=1)
-            log_posterior = likelihood.log_likelihood(own_sites) + log_prior
+            log_posterior = likelihood.log_likelihood(own_sites) + hyperparameters.log_prior()
             gradients = torch.autograd.grad(log_posterior.sum(), parameters)
         return -log_posterior.detach().numpy(), -torch.cat(gradients, dim=1).numpy()
 
     # Steps in proportion to the priors' scales would overshoot where those are widest.
-    return descend(loss, theta, bounds, 0.7 * flat_belief(d).scale ** 0.7, steps)
+    return descend(
+        loss, theta, bounds, 0.7 * beliefs(data.layout.shape).flexible.scale ** 0.7, steps
+    )

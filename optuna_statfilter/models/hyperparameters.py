@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gpytorch
+import torch
 from torch import Tensor
 
 from optuna_statfilter.models import priors
@@ -17,17 +18,27 @@ class Hyperparameters(gpytorch.Module):
     output_warp: Tensor
     log_noise: Tensor
     log_amplitude: Tensor
+    prior: priors.MixturePrior
 
     def __init__(self, layout: Layout, theta: Array) -> None:
         super().__init__()
         self.kernel = MaternTrendKernel(layout, theta)
-        priors.register(self, self.NAMES, layout.d, theta)
+        priors.assign(self, self.NAMES, layout.shape, theta)
+        self.register_prior("prior", priors.prior(layout.shape), _flat)
 
     def assign(self, theta: Array) -> list[Tensor]:
         """Move to ``theta``; gives the parameters in its order, to differentiate by."""
         self.kernel.batch_shape = theta.shape[:1]
-        parameters = []
         for module in (self.kernel, self):
-            priors.assign(module, module.NAMES, self.kernel.layout.d, theta)
-            parameters += [getattr(module, name) for name in module.NAMES]
-        return parameters
+            priors.assign(module, module.NAMES, self.kernel.layout.shape, theta)
+        return self.in_order()
+
+    def in_order(self) -> list[Tensor]:
+        return [getattr(module, name) for module in (self.kernel, self) for name in module.NAMES]
+
+    def log_prior(self) -> Tensor:
+        return self.prior.log_prob(_flat(self))
+
+
+def _flat(hyperparameters: Hyperparameters) -> Tensor:
+    return torch.cat(hyperparameters.in_order(), dim=1)

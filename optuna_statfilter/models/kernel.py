@@ -27,27 +27,40 @@ class Inputs(NamedTuple):
 
 
 class Layout:
-    """Which parameters are categorical, and the part of the unit cube that the GP describes."""
+    """Which parameters are categorical, and the part of the unit cube that the GP describes.
 
-    def __init__(self, categories: Array, box: Box | None = None) -> None:
+    Args:
+        places: Of each category of each parameter in turn, on a line from 0 to 1; NaN if the
+            parameter's categories have no order. One that has is also a numeric column.
+    """
+
+    def __init__(
+        self, categories: Array, box: Box | None = None, places: Array | None = None
+    ) -> None:
         self.d = len(categories)
-        numeric = np.flatnonzero(categories == 0)
         owners = np.repeat(np.arange(self.d), categories)
         codes = np.concatenate([np.arange(count) for count in categories])
+        places = np.full(len(owners), np.nan) if places is None else places
+        numbers, ordered = np.flatnonzero(categories == 0), np.unique(owners[~np.isnan(places)])
         low, high = box or Box.unit(self.d)
-        self.numeric, self.owners = torch.from_numpy(numeric), torch.from_numpy(owners)
-        self._codes = torch.from_numpy(codes)
+        self.shape = priors.Shape(self.d, tuple((~np.isnan(places)).tolist()))
+        self.numeric, self.owners = map(torch.from_numpy, (np.append(numbers, ordered), owners))
+        self._numbers, self._codes = torch.from_numpy(numbers), torch.from_numpy(codes)
         self._counts = torch.from_numpy(categories[owners])
-        self._low = torch.from_numpy(low[numeric])
-        self._width = torch.from_numpy((high - low)[numeric])
+        self._places = torch.from_numpy(
+            np.where(owners[:, None] == ordered, places[:, None] - 0.5, 0)
+        )
+        self._low = torch.from_numpy(low[numbers])
+        self._width = torch.from_numpy((high - low)[numbers])
 
     def inputs(self, x: Tensor) -> Inputs:
         """An unused parameter sits in the middle of its range, or in no category."""
-        numeric = ((x[..., self.numeric] - self._low) / self._width).nan_to_num(0.5)
+        numeric = ((x[..., self._numbers] - self._low) / self._width).nan_to_num(0.5)
         if not len(self.owners):
             return Inputs(numeric, x[..., :0])
         chosen = (x[..., self.owners].clamp(0, 1 - 1e-12) * self._counts).floor() == self._codes
-        return Inputs(numeric, chosen.to(x.dtype))
+        one_hot = chosen.to(x.dtype)
+        return Inputs(torch.cat([numeric, one_hot @ self._places + 0.5], dim=-1), one_hot)
 
 
 class Embedding(NamedTuple):
@@ -68,7 +81,8 @@ class MaternTrendKernel(gpytorch.kernels.Kernel):
                      + w1 <u, u'> + w2 16 <u^2 - 1/12, u'^2 - 1/12> + w3 <u, u'>^2
                      + w4 sum_h <cos(pi h (u + 1/2)), cos(pi h (u' + 1/2))> / (9 h^4)
 
-        u = log1p(expm1(input_warp) x) / input_warp - 1/2,  and one-hot for a category
+        u = log1p(expm1(input_warp) x) / input_warp - 1/2
+            and for a category, 0.7 exp(log_category_size) if it is chosen
         l = exp(log_lengthscale + ard_offset)
         w = softmax(0, trend)
         <a, b> = 9 sum_i softmax(-2 ard_offset)_i a_i b_i
@@ -77,16 +91,17 @@ class MaternTrendKernel(gpytorch.kernels.Kernel):
     unit variance over the cube.
     """
 
-    NAMES = "log_lengthscale", "ard_offset", "input_warp", "trend"
+    NAMES = "log_lengthscale", "ard_offset", "input_warp", "trend", "log_category_size"
     log_lengthscale: Tensor
     ard_offset: Tensor
     input_warp: Tensor
     trend: Tensor
+    log_category_size: Tensor
 
     def __init__(self, layout: Layout, theta: Array) -> None:
         super().__init__(batch_shape=torch.Size(theta.shape[:1]), lengthscale_constraint=_POSITIVE)
         self.layout = layout
-        priors.register(self, self.NAMES, layout.d, theta)
+        priors.assign(self, self.NAMES, layout.shape, theta)
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         features = FeatureMap(self)
@@ -109,6 +124,7 @@ class FeatureMap:
         self._relevance = (-2 * kernel.ard_offset).softmax(dim=1)[:, None, columns].sqrt()
         # The offset keeps clear of 0 / 0 at the identity.
         self._warp = kernel.input_warp[:, None, layout.numeric] + 1e-7
+        self._category_size = CATEGORY_SIZE * kernel.log_category_size[:, None].exp()
         self._growth = self._warp.expm1()
         weights = torch.nn.functional.pad(kernel.trend, (1, 0)).softmax(dim=1)[:, :, None, None]
         self._matern = weights[:, 0]
@@ -126,8 +142,7 @@ class FeatureMap:
         numeric = (self._growth * inside).log1p() / self._warp + (inputs.numeric - inside - 0.5)
         centred = numeric
         if inputs.one_hot.shape[-1]:
-            one_hot = inputs.one_hot.expand(*numeric.shape[:-1], -1)
-            centred = torch.cat([numeric, CATEGORY_SIZE * one_hot], dim=-1)
+            centred = torch.cat([numeric, self._category_size * inputs.one_hot], dim=-1)
         scaled = centred * self._inverse_length
         linear = centred * (3 * self._relevance)
         squares = (numeric.square() - 1 / 12) * self._square

@@ -98,7 +98,7 @@ class Learner:
 
     def _keys(self, observations: Observations, layout: Layout) -> list[object]:
         """What identifies each output's model. Nothing outlasts a change of the parameters."""
-        if (subject := (layout.d, layout.owners.tolist())) != self._subject:
+        if (subject := (layout.shape, layout.owners.tolist())) != self._subject:
             self._subject, self._chains, self._particles = subject, {}, None
         latent, k = np.any(np.isinf(observations.y), axis=0).tolist(), observations.n_objectives
         return [(j < k, output.name, latent[j]) for j, output in enumerate(observations.outputs)]

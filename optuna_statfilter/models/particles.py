@@ -16,7 +16,7 @@ from torch import Tensor
 from optuna_statfilter.models.constants import COORDINATES_PER_MOVE, MOVES
 from optuna_statfilter.models.hyperparameters import Hyperparameters
 from optuna_statfilter.models.likelihood import MarginalLikelihood
-from optuna_statfilter.models.priors import flat_belief, prior
+from optuna_statfilter.models.priors import beliefs, prior
 from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.observations import Array
 
@@ -83,18 +83,18 @@ def rejuvenate(
     particles: Particles, data: TrainingData, rng: np.random.Generator, moves: int
 ) -> Particles:
     """Random-walk Metropolis moves, each on a few coordinates and with a step of random size."""
-    belief, density = flat_belief(data.layout.d), prior(data.layout.d)
+    belief, density = beliefs(data.layout.shape), prior(data.layout.shape)
     shape = particles.theta.shape
     for _ in range(moves):
         chosen = rng.random(shape) < COORDINATES_PER_MOVE / shape[-1]
-        size = belief.scale * np.exp(rng.uniform(-2.5, 0.7, (*shape[:2], 1)))
+        size = belief.flexible.scale * np.exp(rng.uniform(-2.5, 0.7, (*shape[:2], 1)))
         theta = particles.theta + chosen * size * rng.standard_t(2, shape)
         # Reflection at the bounds keeps the proposal symmetric.
         width = belief.high - belief.low
         theta = belief.high - np.abs((theta - belief.low) % (2 * width) - width)
         proposed = evaluate(theta, data)
         old, new = (
-            p.log_likelihood + density.log_prob(torch.from_numpy(p.theta)).sum(dim=-1).numpy()
+            p.log_likelihood + density.log_prob(torch.from_numpy(p.theta)).numpy()
             for p in (particles, proposed)
         )
         rejected = np.nonzero(np.log(rng.random(shape[:2])) >= new - old)

@@ -3,95 +3,117 @@
 from __future__ import annotations
 
 import math
-from functools import cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import gpytorch
 import numpy as np
 import torch
 from gpytorch.priors import Prior
-from torch import Tensor
-from torch.distributions import StudentT
+from torch.distributions import Categorical, Independent, MixtureSameFamily, StudentT
 
-from optuna_statfilter.models.constants import NOISE_FLOOR
+from optuna_statfilter.models.constants import NOISE_FLOOR, STIFF_LOG_ODDS
 from optuna_statfilter.problem.observations import Array
 
 
+class Shape(NamedTuple):
+    """What the prior needs to know of the kernel's inputs."""
+
+    d: int
+    ordered: tuple[bool, ...] = ()  # for each category, whether it also has a place on a line
+
+
 class Belief(NamedTuple):
-    """Independent Student-t densities, truncated to bounds; each field has one entry for each."""
+    """Independent Student-t densities; each field has one entry for each hyperparameter."""
 
     centre: Array
     scale: Array
     freedom: Array
+
+
+def _table(shape: Shape) -> dict[str, list[tuple[tuple[float, ...], ...]]]:
+    """For each hyperparameter: its bounds, its flexible density and its stiff one.
+
+    A density is a centre, a scale and the degrees of freedom. The flexible ones have heavy tails,
+    so that a few trials of an exact, smooth function can overrule them. On a rough function that
+    would fit luck, and the stiff ones predict better.
+    """
+    d, log = shape.d, math.log
+    return {
+        # Distances in a cube grow with the root of its dimension.
+        "log_lengthscale": [((-4.5, 5), (log(0.5 * d**0.5), 1.5, 4), (log(0.3 * d**0.5), 0.4, 10))],
+        # Parameters matter about equally, but any one may not matter at all.
+        "ard_offset": [((-4, 8), (0, 0.45, 2), (0, 0.45, 4))] * d,
+        # Warps start at the identity, because with few trials they can explain anything.
+        "input_warp": [((-7, 7), (0, 0.5, 2), (0, 0.3, 10))] * d,
+        # An exact polynomial needs weights that differ by many orders of magnitude. A rough
+        # function is mostly a sum of one effect for each parameter.
+        "trend": [((-25, 20), (0, 5, 4), (centre, 0.7, 10)) for centre in (0, -1, -2, 1)],
+        # Numbers listed as categories keep to their order, unless the trials say otherwise.
+        "log_category_size": [
+            ((-6, 3), *[(-1.2, 0.7, 4) if ordered else (0, 0.3, 4)] * 2)
+            for ordered in shape.ordered
+        ],
+        # Towards a logarithm at the low end, and at the high end.
+        "output_warp": [((0, 16), (0, 0.6, 2), (0, 0.6, 2))] * 2,
+        # Most simulators are exact. The second is the scale of a pruned trial's doubt.
+        "log_noise": [
+            ((log(NOISE_FLOOR), 2), (-23, 6, 4), (-5, 1.5, 10)),
+            ((-10, 3), (-1, 1, 4), (-1, 1, 4)),
+        ],
+        # Used only by outputs with signs, whose scale cannot be profiled out.
+        "log_amplitude": [((-4, 12), (0, 2, 4), (0, 2, 4))],
+    }
+
+
+class Beliefs(NamedTuple):
+    """Over the flat vector ``theta (..., p)``, in which ``slices`` places each hyperparameter."""
+
+    slices: dict[str, slice]
     low: Array
     high: Array
+    flexible: Belief
+    stiff: Belief
 
 
-@cache
-def beliefs(d: int) -> dict[str, Belief]:
-    """By name. Tails are heavy, so that a few trials can overrule any of them."""
-    rows = {
-        # centre, scale, degrees of freedom, low, high
-        # Distances in a cube grow with the root of its dimension.
-        "log_lengthscale": [(math.log(0.5 * math.sqrt(d)), 1.5, 4, -4.5, 5)],
-        # Parameters matter about equally, but any one may not matter at all.
-        "ard_offset": [(0, 0.45, 2, -4, 8)] * d,
-        # Warps start at the identity, because with few trials they can explain anything.
-        "input_warp": [(0, 0.5, 2, -7, 7)] * d,
-        # An exact polynomial needs weights that differ by many orders of magnitude.
-        "trend": [(0, 5, 4, -25, 20)] * 4,
-        # Towards a logarithm at the low end, and at the high end.
-        "output_warp": [(0, 0.6, 2, 0, 16)] * 2,
-        # Most simulators are exact. A pruned trial's estimated value has more noise.
-        "log_noise": [(-23, 6, 4, math.log(NOISE_FLOOR), 2), (-3, 2, 4, -10, 3)],
-        # Used only by outputs with signs, whose scale cannot be profiled out.
-        "log_amplitude": [(0, 2, 4, -4, 12)],
-    }
-    return {name: Belief(*np.array(table, dtype=float).T) for name, table in rows.items()}
+@lru_cache
+def beliefs(shape: Shape) -> Beliefs:
+    table = _table(shape)
+    ends = np.cumsum([0, *map(len, table.values())]).tolist()
+    rows = [row for rows in table.values() for row in rows]
+    bounds, flexible, stiff = (np.array(part, dtype=float).T for part in zip(*rows, strict=True))
+    slices = {name: slice(*ends[i : i + 2]) for i, name in enumerate(table)}
+    return Beliefs(slices, bounds[0], bounds[1], Belief(*flexible), Belief(*stiff))
 
 
-@cache
-def flat_belief(d: int) -> Belief:
-    return Belief(*map(np.concatenate, zip(*beliefs(d).values(), strict=True)))
+class MixturePrior(Prior, MixtureSameFamily):
+    """Flexible or stiff as a whole, so that each output's trials choose between the two."""
 
-
-@cache
-def slices(d: int) -> dict[str, slice]:
-    """Where each hyperparameter lies in the flat vector ``theta (..., p)``."""
-    ends = np.cumsum([0, *(len(belief.centre) for belief in beliefs(d).values())]).tolist()
-    return {name: slice(*ends[i : i + 2]) for i, name in enumerate(beliefs(d))}
-
-
-class StudentTPrior(Prior, StudentT):
-    def __init__(self, belief: Belief) -> None:
+    def __init__(self, *components: Belief) -> None:
         torch.nn.Module.__init__(self)
-        df, loc, scale = map(torch.from_numpy, (belief.freedom, belief.centre, belief.scale))
-        StudentT.__init__(self, df, loc, scale, validate_args=False)
+        loc, scale, df = torch.from_numpy(np.stack(components, axis=1))
+        each = Independent(StudentT(df, loc, scale, validate_args=False), 1, validate_args=False)
+        odds = Categorical(logits=loc.new_tensor([0.0, STIFF_LOG_ODDS]), validate_args=False)
+        MixtureSameFamily.__init__(self, odds, each, validate_args=False)
         self._transform = None
 
+    def is_stiff(self, theta: Array) -> Array:
+        """``(...)`` whether that component explains more of the density at ``theta (..., p)``."""
+        each = self.component_distribution.log_prob(torch.from_numpy(theta)[..., None, :])
+        return (each + self.mixture_distribution.logits).argmax(dim=-1).numpy() == 1
 
-@cache
-def prior(d: int, name: str | None = None) -> StudentTPrior:
-    """Of one hyperparameter, or of the flat vector."""
+
+@lru_cache
+def prior(shape: Shape) -> MixturePrior:
     with torch.inference_mode(False):
-        return StudentTPrior(beliefs(d)[name] if name else flat_belief(d))
+        return MixturePrior(beliefs(shape).flexible, beliefs(shape).stiff)
 
 
-def register(module: gpytorch.Module, names: tuple[str, ...], d: int, theta: Array) -> None:
-    """Give ``module`` these hyperparameters, at their values in ``theta (B, p)``, and priors."""
-    assign(module, names, d, theta)
+def assign(module: gpytorch.Module, names: tuple[str, ...], shape: Shape, theta: Array) -> None:
+    """Give ``module`` these hyperparameters, at their values in ``theta (B, p)``."""
     for name in names:
-        module.register_prior(f"{name}_prior", prior(d, name), partial(_parameter, name))
-
-
-def assign(module: gpytorch.Module, names: tuple[str, ...], d: int, theta: Array) -> None:
-    for name in names:
-        values = torch.from_numpy(theta[:, slices(d)[name]].copy())
+        values = torch.from_numpy(theta[:, beliefs(shape).slices[name]].copy())
         module.register_parameter(name, torch.nn.Parameter(values))
-
-
-def _parameter(name: str, module: gpytorch.Module) -> Tensor:
-    return getattr(module, name)
 
 
 # Starts for fitting, in the modes that a gradient does not connect:
@@ -106,9 +128,12 @@ _STARTS = [
 ]
 
 
-def starting_point(d: int, variant: int) -> Array:
+def starting_point(shape: Shape, variant: int | None) -> Array:
+    """In one of the flexible modes; for None, in the stiff one."""
+    if variant is None:
+        return beliefs(shape).stiff.centre.copy()
     shift, polynomial, additive, noise, warp = _STARTS[variant % len(_STARTS)]
-    theta, place = flat_belief(d).centre.copy(), slices(d)
+    theta, place = beliefs(shape).flexible.centre.copy(), beliefs(shape).slices
     theta[place["log_lengthscale"]] += shift
     theta[place["trend"]] = polynomial, polynomial, polynomial, additive
     theta[place["log_noise"].start] = noise

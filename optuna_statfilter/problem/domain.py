@@ -23,6 +23,7 @@ class Axis(NamedTuple):
     step: float = 0.0
     log: bool = False
     categorical: bool = False
+    places: tuple[float, ...] = ()  # of categories that are numbers, on a line from 0 to 1
 
 
 class Box(NamedTuple):
@@ -43,12 +44,16 @@ class Grid:
     """Maps parameter values to the unit cube and back. Every step gets a whole cell."""
 
     def __init__(self, axes: Sequence[Axis]) -> None:
-        self.low, self.high, self.step, log, categorical = np.array(axes, dtype=float).T
+        self.low, self.high, self.step, log, categorical = np.array(
+            [axis[:5] for axis in axes], dtype=float
+        ).T
         self._log, self.discrete = log > 0, self.step > 0
         self.levels = np.full(len(axes), np.inf)
         widths = self.high[self.discrete] - self.low[self.discrete]
         self.levels[self.discrete] = np.rint(widths / self.step[self.discrete]) + 1
         self.categories = np.where(categorical > 0, self.levels, 0).astype(int)
+        pairs = zip(axes, self.categories, strict=True)
+        self.places = np.concatenate([axis.places or np.full(n, np.nan) for axis, n in pairs])
         # In halves, so that a range as wide as the floats cannot overflow.
         self._start = self._straightened(self.low - self.step / 2) / 2
         self._length = self._straightened(self.high + self.step / 2) / 2 - self._start

@@ -139,7 +139,7 @@ class State:
         self, region: TrustRegion, learn: Callable[[Observations, Layout], Surrogate]
     ) -> Surrogate:
         data = self.observations[region.rows]
-        layout = Layout(self.domain.grid.categories, region.box)
+        layout = Layout(self.domain.grid.categories, region.box, self.domain.grid.places)
         if self.user_model:
             return BoTorchSurrogate.fit(self.user_model, data, lambda: learn(data, layout))
         if self.domain.objective:

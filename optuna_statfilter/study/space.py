@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -173,9 +174,27 @@ _UNUSED = object()
 
 def _axis(distribution: BaseDistribution) -> Axis:
     if isinstance(distribution, CategoricalDistribution):
-        return Axis(0, len(distribution.choices) - 1, 1, categorical=True)
+        return Axis(
+            0,
+            len(distribution.choices) - 1,
+            1,
+            categorical=True,
+            places=_places(distribution.choices),
+        )
     assert isinstance(distribution, FloatDistribution | IntDistribution)
     return Axis(distribution.low, distribution.high, distribution.step or 0, distribution.log)
+
+
+def _places(choices: Sequence[Any]) -> tuple[float, ...]:
+    """Evenly spaced by rank. A choice such as None or "auto" among numbers sits in the middle."""
+    is_number = [
+        isinstance(c, Real) and not isinstance(c, bool) and not math.isnan(c) for c in choices
+    ]
+    numbers = sorted(set(compress(choices, is_number)))
+    if len(numbers) < 3:
+        return ()
+    ranks = {number: (rank + 0.5) / len(numbers) for rank, number in enumerate(numbers)}
+    return tuple(ranks[c] if number else 0.5 for c, number in zip(choices, is_number, strict=True))
 
 
 def _contains(distribution: BaseDistribution, value: float) -> bool:
