@@ -2,6 +2,7 @@
 
 from optuna_statfilter.acquisition.acceptance import AcceptanceProbability
 from optuna_statfilter.acquisition.filter import Filter
+from optuna_statfilter.pruner import StatFilterPruner
 from optuna_statfilter.report.prediction import predict
 from optuna_statfilter.report.recommendation import Recommendation, recommend
 from optuna_statfilter.report.stopping import FilterStopper
@@ -14,6 +15,7 @@ __all__ = [
     "Filter",
     "FilterStopper",
     "Recommendation",
+    "StatFilterPruner",
     "StatFilterSampler",
     "Summary",
     "constrain",

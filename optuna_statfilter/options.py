@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any
 
+from optuna import Study
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 from optuna_statfilter.strategies.iteration import STRATEGIES
@@ -28,12 +29,17 @@ def _is_distribution(value: Any) -> bool:
     return isinstance(value, FloatDistribution | IntDistribution | CategoricalDistribution)
 
 
+def _is_list_of_studies(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(item, Study) for item in value)
+
+
 _OPTIONAL: dict[str, tuple[Callable[[Any], bool], str]] = {
     "seed": (_whole_number(0), "an integer of at least 0"),
     "n_startup_trials": (_whole_number(0), "an integer of at least 0"),
     "search_space": (_dict_of(_is_distribution), "a dict from names to Optuna distributions"),
     "known_constraints": (_dict_of(callable), "a dict from names to functions of the parameters"),
     "known_objective": (callable, "a function of the parameters"),
+    "earlier_studies": (_is_list_of_studies, "a list of Optuna studies, as from optuna.load_study"),
     "model": (callable, "a function from x and y to a fitted BoTorch model"),
     "constraints_func": (callable, "a function from a trial to a sequence of numbers"),
 }

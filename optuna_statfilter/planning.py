@@ -10,10 +10,15 @@ import numpy as np
 from optuna.distributions import FloatDistribution
 from optuna.trial import FrozenTrial
 
+from optuna_statfilter.models.constants import MOST_GUIDES
+from optuna_statfilter.models.layout import Layout
+from optuna_statfilter.models.transfer import Source, fit_sources
 from optuna_statfilter.optim.survey import bounding_box, rule_kinds
 from optuna_statfilter.problem.design import keyed_rng, latin_hypercube
 from optuna_statfilter.problem.domain import Domain, RuleKinds
+from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.strategies.state import Cache, Progress, State
+from optuna_statfilter.study.earlier import EarlierStudy
 from optuna_statfilter.study.identity import PerStudy
 from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.reading import read
@@ -27,8 +32,9 @@ _PROBES = 8
 class Planner:
     """What the sampler and the stop rule share: known functions, and what was costly to find."""
 
-    def __init__(self, known: Known) -> None:
-        self.known, self.caches = known, PerStudy(Cache)
+    def __init__(self, known: Known, earlier: Sequence[EarlierStudy] = ()) -> None:
+        self.known, self.earlier, self.caches = known, earlier, PerStudy(Cache)
+        self._sources: tuple[object, list[dict[str, Source]]] = None, []
         self._surveyed: tuple[object, Space, RuleKinds] | None = None
 
     def distributions(self, trials: Sequence[FrozenTrial]) -> Distributions:
@@ -56,6 +62,26 @@ class Planner:
     def ruled(self, space: Space) -> Domain:
         """All of ``space``, with the known functions."""
         return self.known.applied(Domain(space.grid, np.full(len(space.names), np.nan)), space, {})
+
+    def guided(self, space: Space, state: State) -> State:
+        """``state`` with the earlier studies, which are modelled once for a space."""
+        studies = [study for study in self.earlier if study.shares_a_parameter(space.names)]
+        if not studies:
+            return state
+        data, domain = state.observations, state.domain
+        k, extra = data.n_objectives, domain.fixed[len(space.names) :]
+
+        def whole(x: Array) -> Array:
+            return np.column_stack([x, np.tile(extra, (len(x), 1))])
+
+        names = [o.name for o in data.outputs[k:] if any(o.name in s.constraints for s in studies)]
+        names = names[: max(MOST_GUIDES - k, 0)]
+        if (key := (space.distributions, domain.d, k, names)) != self._sources[0]:
+            layout = Layout(domain.grid)
+            tables = (study.observations(space, k, names) for study in studies)
+            self._sources = key, [fit_sources(replace(t, x=whole(t.x)), layout) for t in tables]
+        hints = whole(space.grid.to_unit(np.array([space.internal(s.best) for s in studies])))
+        return replace(state, sources=self._sources[1], hints=hints)
 
     def state(
         self,

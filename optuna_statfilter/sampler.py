@@ -27,12 +27,13 @@ from optuna_statfilter.problem.domain import RuleKinds
 from optuna_statfilter.problem.limits import check_objectives
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.runtime import isolated
-from optuna_statfilter.strategies.constants import STARTUP_TRIALS
+from optuna_statfilter.strategies.constants import GUIDED_STARTUP, GUIDED_TRIALS, STARTUP_TRIALS
 from optuna_statfilter.strategies.iteration import suggest
 from optuna_statfilter.strategies.state import State, Suggestion
 from optuna_statfilter.study.advice import unreported
 from optuna_statfilter.study.constants import ATTEMPTS
 from optuna_statfilter.study.declaring import ConstraintsFunc, apply_constraints_func, record_rules
+from optuna_statfilter.study.earlier import EarlierStudy
 from optuna_statfilter.study.known import Known, Objective, Rule
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.running import collides, running_points
@@ -72,6 +73,8 @@ class StatFilterSampler(BaseSampler):
         constraints_func: As for Optuna's samplers: from a finished trial to its constraint values.
         model: Replaces the built-in GP. Given points ``x (n, d)`` in the unit cube and outputs
             ``y (n, M)`` with the objectives first, it returns a fitted BoTorch model.
+        earlier_studies: Studies of a similar job, by any sampler, to learn from as far as they
+            prove to agree with this one. They are read now, and their trials are never results.
     """
 
     def __init__(
@@ -85,6 +88,7 @@ class StatFilterSampler(BaseSampler):
         known_objective: Objective | None = None,
         constraints_func: ConstraintsFunc | None = None,
         model: ModelFactory | None = None,
+        earlier_studies: Sequence[Study] | None = None,
     ) -> None:
         check_options(
             strategy,
@@ -95,17 +99,19 @@ class StatFilterSampler(BaseSampler):
             known_objective=known_objective,
             constraints_func=constraints_func,
             model=model,
+            earlier_studies=earlier_studies,
         )
         self._seed = None if seed is None else int(seed)
         self._entropy = secrets.randbits(128) if seed is None else int(seed)
-        self._n_startup_trials = int(
-            STARTUP_TRIALS if n_startup_trials is None else n_startup_trials
-        )
+        earlier = [EarlierStudy.of(study) for study in earlier_studies or ()]
+        self._starts = [study.best for study in earlier if study.best][::-1][:GUIDED_TRIALS]
+        default = len(self._starts) + GUIDED_STARTUP if self._starts else STARTUP_TRIALS
+        self._n_startup_trials = int(default if n_startup_trials is None else n_startup_trials)
         self._strategy = strategy
         self.known = Known(dict(known_constraints or {}), known_objective, dict(search_space or {}))
         self._constraints_func = constraints_func
         self._model = model
-        self.planner = Planner(self.known)
+        self.planner = Planner(self.known, earlier)
         self._said: set[object] = set()
         if (space := Space(self.known.search_space)).names:
             for problem in self.known.usable(space)[1]:
@@ -150,7 +156,10 @@ class StatFilterSampler(BaseSampler):
             if param_name in plan:
                 value = nearest_value(param_distribution, plan[param_name])
             else:
-                value = value_at(param_distribution, self._design(study, trial, [param_name])[0])
+                value = value_at(
+                    param_distribution,
+                    self._design(study, trial, Space({param_name: param_distribution}))[0],
+                )
         if self.known.rules and param_distribution.to_internal_repr(value) != plan.get(param_name):
             whole = {
                 **self.planner.distributions(all_trials(study)),
@@ -228,28 +237,40 @@ class StatFilterSampler(BaseSampler):
 
     def _suggest(self, study: Study, trial: FrozenTrial, space: Space, state: State) -> Suggestion:
         if len(state.observations) < max(self._n_startup_trials, 2):
-            design = self._design(study, trial, space.names)
+            design = self._design(study, trial, space)
             design = np.append(design, state.domain.fixed[len(design) :])
             return Suggestion(fill(state.domain, state.tried, state.rng, preferred=design))
+        for earlier in self.planner.earlier:
+            if not (earlier.best and earlier.shares_a_parameter(space.names)):
+                reason = (
+                    f"shares no parameter with {space.names}" if earlier.best else "has no result"
+                )
+                self._say_once(
+                    f"Earlier study {earlier.name!r} {reason}, and is not used.", earlier.name
+                )
         try:
-            return suggest(state, self._strategy)
+            return suggest(self.planner.guided(space, state), self._strategy)
         except _NUMERICAL_ERRORS as error:
             _logger.warning(f"Trial {trial.number} explores, as the model failed: {error}")
             self.planner.caches.forget(state.cache)
             return Suggestion(fill(state.domain, state.tried, state.rng))
 
-    def _design(self, study: Study, trial: FrozenTrial, names: Sequence[str]) -> Array:
+    def _design(self, study: Study, trial: FrozenTrial, space: Space) -> Array:
         # Without a seed, workers still agree on the moment at which the study began.
         key: object = self._seed
         if key is None:
             key = study.study_name, str(all_trials(study)[0].datetime_start)
         size = self._n_startup_trials or STARTUP_TRIALS
-        return np.array(
-            [
-                startup_coordinate(key, name, trial.number, size, self._strategy == "adaptive")
-                for name in names
-            ]
+        # After the earlier studies' best points, the design goes on from its first row.
+        row, centred = (
+            (trial.number - len(self._starts)) % max(size, trial.number + 1),
+            self._strategy == "adaptive",
         )
+        design = np.array([startup_coordinate(key, n, row, size, centred) for n in space.names])
+        if trial.number >= len(self._starts):
+            return design
+        start = space.grid.to_unit(space.internal(self._starts[trial.number])).clip(0, 1)
+        return np.where(np.isnan(start), design, start)
 
     def _warn_of_gaps(self, results: Results) -> None:
         if not np.isnan(results.constraints.c).any():

@@ -7,12 +7,13 @@ from scipy import stats
 
 from optuna_statfilter.models import constants
 from optuna_statfilter.models.hyperparameters import Hyperparameters
-from optuna_statfilter.models.kernel import Layout
+from optuna_statfilter.models.layout import Layout
 from optuna_statfilter.models.learner import Learner
 from optuna_statfilter.models.likelihood import MarginalLikelihood
 from optuna_statfilter.models.multitask import MultitaskGP
 from optuna_statfilter.models.priors import Shape, beliefs, starting_point
 from optuna_statfilter.models.targets import TrainingData
+from optuna_statfilter.problem.domain import Axis, Grid
 from optuna_statfilter.problem.observations import Observations, Output
 
 
@@ -25,8 +26,12 @@ def observe(x, *columns, k=1):
     )
 
 
+def cube(d):
+    return Layout(Grid([Axis(0, 1)] * d))
+
+
 def layout(observations):
-    return Layout(np.zeros(observations.x.shape[1], dtype=int))
+    return cube(observations.x.shape[1])
 
 
 def data(observations):

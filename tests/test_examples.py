@@ -41,6 +41,8 @@ def test_the_readme_example_runs_from_a_built_wheel(tmp_path):
         ("two_objectives", "Feasible front"),
         ("model_selection", "family='svm'"),
         ("own_kernel", ": 1.37"),
+        ("prune_network", "statfilter: loss 0.1"),
+        ("retune_lightgbm", "from last week, 10 trials: error 1."),
     ],
 )
 def test_example(name, expected, tmp_path):

@@ -100,7 +100,7 @@ def test_learns_from_pruned_trials(pruner):
         assert pdist(points(study.trials)).min() > 0
 
 
-def test_a_pruned_trial_is_modelled_as_weak():
+def test_a_trial_pruned_by_the_user_is_modelled_as_weak():
     study = run(n_trials=0)
     for x, ending in [(0.1, 1.0), (0.3, 2.0), (0.5, 3.0), (0.6, 4.0), (0.7, 5.0), (0.9, None)]:
         study.enqueue_trial({"x": x})

@@ -14,16 +14,18 @@ from scipy.linalg import block_diag
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from models import data, fitted, layout, likelihood_at, observe, uncertain
+from models import cube, data, fitted, layout, likelihood_at, observe, uncertain
 from optuna_statfilter.models import constants
 from optuna_statfilter.models.fitting import fit
 from optuna_statfilter.models.hyperparameters import Hyperparameters
-from optuna_statfilter.models.kernel import Layout, MaternTrendKernel
+from optuna_statfilter.models.kernel import MaternTrendKernel
+from optuna_statfilter.models.layout import Layout
 from optuna_statfilter.models.learner import Learner
 from optuna_statfilter.models.likelihood import MarginalLikelihood
 from optuna_statfilter.models.multitask import MultitaskGP
 from optuna_statfilter.models.priors import Shape, beliefs, prior, starting_point
 from optuna_statfilter.models.signs import Sites, propagate
+from optuna_statfilter.problem.domain import Axis, Grid
 from optuna_statfilter.problem.observations import Output
 from optuna_statfilter.study.space import Space
 
@@ -78,7 +80,7 @@ def test_missing_values_borrow_as_in_the_dense_joint_gaussian(monkeypatch):
 
 
 def test_the_matern_term_is_gpytorchs():
-    kernel = MaternTrendKernel(Layout(np.zeros(2, dtype=int)), starting_point(Shape(2), 0)[None])
+    kernel = MaternTrendKernel(cube(2), starting_point(Shape(2), 0)[None])
     kernel.initialize(trend=-60.0, ard_offset=torch.tensor([[0.3, -0.6]]))
     reference = gpytorch.kernels.MaternKernel(2.5, ard_num_dims=2).double()
     reference.lengthscale = (kernel.log_lengthscale + kernel.ard_offset).exp()
@@ -106,14 +108,14 @@ def test_the_kernel_is_the_formula_in_its_docstring():
         16 * inner(u * u - 1 / 12, v * v - 1 / 12),
     ]
     expected = 1 + softmax([0, *trend]) @ [*terms, inner(u, v) ** 2, sum(waves)]
-    kernel = MaternTrendKernel(Layout(np.zeros(2, dtype=int)), theta)
+    kernel = MaternTrendKernel(cube(2), theta)
     assert kernel(torch.from_numpy(NEW)).to_dense()[0, 0, 1].item() == pytest.approx(expected, 1e-5)
 
 
 def test_the_kernel_trains_in_a_stock_botorch_model():
     rng = np.random.default_rng(0)
     x, test = torch.tensor(rng.random((20, 2))), torch.tensor(NEW)
-    kernel = MaternTrendKernel(Layout(np.zeros(2, dtype=int)), starting_point(Shape(2), 0)[None])
+    kernel = MaternTrendKernel(cube(2), starting_point(Shape(2), 0)[None])
     model = SingleTaskGP(x[None], (5 * x[None, :, :1]).sin(), covar_module=kernel)
     fit_gpytorch_mll(gpytorch.ExactMarginalLogLikelihood(model.likelihood, model))
     assert kernel.ard_offset[0, 1] > kernel.ard_offset[0, 0] + 1
@@ -124,7 +126,8 @@ def test_the_kernel_trains_in_a_stock_botorch_model():
 
 def test_categories_have_no_order():
     kernel = MaternTrendKernel(
-        Layout(np.array([4])), starting_point(Shape(1, (False,) * 4), 0)[None]
+        Layout(Grid([Axis(0, 3, 1, categorical=True)])),
+        starting_point(Shape(1, (False,) * 4), 0)[None],
     )
     covariance = kernel(torch.tensor([[0.1], [0.4], [0.6], [0.9]]).double()).to_dense()
     assert len(covariance.round(decimals=10).unique()) == 2
@@ -139,7 +142,7 @@ def test_numbers_listed_as_categories_use_their_order_where_the_trials_agree(eff
     chosen, x = np.tile(np.arange(1, 6), 4), rng.random(20)
     points = space.grid.to_unit(np.column_stack([chosen, x]))
     observations = observe(points, np.array(effect)[rank[chosen]] + x)
-    kinds = Layout(space.grid.categories, places=space.grid.places)
+    kinds = Layout(space.grid)
     model = Learner().point_estimate(observations, kinds, 20)
     unseen = model.posterior(torch.from_numpy(space.grid.to_unit(np.array([[0, 0.5]]))))
     error, sd = abs(unseen.mean.item() - effect[3] - 0.5), unseen.variance.item() ** 0.5

@@ -10,7 +10,7 @@ SIGN_NOISE = 1e-8  # keeps a pass and a failure at nearly one point from being a
 NEAREST_POLE = 0.15  # of the way to the nearer quartile; nearer, the likelihood is unbounded
 
 # Fitting
-STIFF_LOG_ODDS = -4.0  # a narrow prior is higher at its mode, which overstates the evidence for it
+STIFF_LOG_ODDS = -8.0  # a narrow prior is higher at its mode, which overstates the evidence for it
 STIFF_RESTARTS = 5  # one restart in so many tries the stiff mode; coprime to the flexible starts
 COLD_STARTS, COLD_STEPS = 3, 30  # enough to come near the mode; later fits finish the climb
 COLD_ROWS = 64  # of a long study, on which the starts are compared at a tenth of the cost
@@ -48,3 +48,11 @@ PAIR_COUNTS = 4, 8, 16, 32  # of nearest neighbours to test, as roughness may fa
 PASS_FAIL_NOISE = {1e-4: 0.4, 0.01: 0.15, 0.03: 0.15, 0.1: 0.15, 0.3: 0.15}
 
 MOST_PENDING = 16  # that a user's model is conditioned on, at a cost cubic in their number
+
+# Earlier studies
+# Correlations that one may have with this study, and their prior weights.
+KINSHIP = {-0.8: 0.04, 0.0: 0.26, 0.5: 0.3, 0.8: 0.25, 0.95: 0.15}
+SOURCE_ROWS = 96  # trials of each that are modelled, as every prediction pays for them
+MOST_SOURCES, MOST_GUIDES = 4, 4  # for each output, and outputs: more would double the time
+GUIDE_WEIGHT = 1.0  # of a fully trusted guide in the prior mean, as both are standardised
+GUIDE_RANGE = 5.0  # sds of a guide that span a parameter's range

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from optuna_statfilter.models import priors
-from optuna_statfilter.models.kernel import Layout, MaternTrendKernel
+from optuna_statfilter.models.kernel import MaternTrendKernel
+from optuna_statfilter.models.layout import Layout
 from optuna_statfilter.problem.observations import Array
 
 

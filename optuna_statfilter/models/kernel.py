@@ -12,55 +12,11 @@ from torch import Tensor
 
 from optuna_statfilter.models import priors
 from optuna_statfilter.models.constants import CATEGORY_SIZE, HARMONICS, LEVEL_VARIANCE, MOST_WAVES
-from optuna_statfilter.problem.domain import Box
+from optuna_statfilter.models.layout import Inputs, Layout
 from optuna_statfilter.problem.observations import Array
 
 # Left to itself, the base class would make one for each kernel, on the user's default device.
 _POSITIVE = gpytorch.constraints.Positive()
-
-
-class Inputs(NamedTuple):
-    """Points in the kernel's columns: one per number, one per category."""
-
-    numeric: Tensor  # (..., N, d_numeric)
-    one_hot: Tensor  # (..., N, categories)
-
-
-class Layout:
-    """Which parameters are categorical, and the part of the unit cube that the GP describes.
-
-    Args:
-        places: Of each category of each parameter in turn, on a line from 0 to 1; NaN if the
-            parameter's categories have no order. One that has is also a numeric column.
-    """
-
-    def __init__(
-        self, categories: Array, box: Box | None = None, places: Array | None = None
-    ) -> None:
-        self.d = len(categories)
-        owners = np.repeat(np.arange(self.d), categories)
-        codes = np.concatenate([np.arange(count) for count in categories])
-        places = np.full(len(owners), np.nan) if places is None else places
-        numbers, ordered = np.flatnonzero(categories == 0), np.unique(owners[~np.isnan(places)])
-        low, high = box or Box.unit(self.d)
-        self.shape = priors.Shape(self.d, tuple((~np.isnan(places)).tolist()))
-        self.numeric, self.owners = map(torch.from_numpy, (np.append(numbers, ordered), owners))
-        self._numbers, self._codes = torch.from_numpy(numbers), torch.from_numpy(codes)
-        self._counts = torch.from_numpy(categories[owners])
-        self._places = torch.from_numpy(
-            np.where(owners[:, None] == ordered, places[:, None] - 0.5, 0)
-        )
-        self._low = torch.from_numpy(low[numbers])
-        self._width = torch.from_numpy((high - low)[numbers])
-
-    def inputs(self, x: Tensor) -> Inputs:
-        """An unused parameter sits in the middle of its range, or in no category."""
-        numeric = ((x[..., self._numbers] - self._low) / self._width).nan_to_num(0.5)
-        if not len(self.owners):
-            return Inputs(numeric, x[..., :0])
-        chosen = (x[..., self.owners].clamp(0, 1 - 1e-12) * self._counts).floor() == self._codes
-        one_hot = chosen.to(x.dtype)
-        return Inputs(torch.cat([numeric, one_hot @ self._places + 0.5], dim=-1), one_hot)
 
 
 class Embedding(NamedTuple):

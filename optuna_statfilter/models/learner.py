@@ -13,7 +13,7 @@ from optuna_statfilter.models import constants
 from optuna_statfilter.models import particles as smc
 from optuna_statfilter.models.coupling import with_shared_kernels
 from optuna_statfilter.models.fitting import fit
-from optuna_statfilter.models.kernel import Layout
+from optuna_statfilter.models.layout import Layout
 from optuna_statfilter.models.multitask import MultitaskGP
 from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.observations import Array, Observations

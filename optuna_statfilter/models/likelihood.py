@@ -27,7 +27,7 @@ class MarginalLikelihood:
         self.amplitude = (hyperparameters.log_amplitude * targets.latent).exp()  # (B, 1)
         self.base_noise, on_estimates = hyperparameters.log_noise.exp().split(1, dim=1)
         self.noise = (
-            self.base_noise + on_estimates * targets.estimated + SIGN_NOISE * targets.sign.abs()
+            self.base_noise + on_estimates * targets.doubt + SIGN_NOISE * targets.sign.abs()
         )
 
     def covariance(self, first: int = 0) -> Tensor:

@@ -19,7 +19,8 @@ from optuna_statfilter.models.cholesky import extend, factorise, whiten
 from optuna_statfilter.models.coupling import Whitened, couple
 from optuna_statfilter.models.hyperparameters import Hyperparameters
 from optuna_statfilter.models.interface import Prediction, Surrogate
-from optuna_statfilter.models.kernel import Embedding, FeatureMap, Layout
+from optuna_statfilter.models.kernel import Embedding, FeatureMap
+from optuna_statfilter.models.layout import Layout
 from optuna_statfilter.models.likelihood import MarginalLikelihood
 from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.models.warp import Warp
@@ -208,10 +209,13 @@ class MultitaskGP(gpytorch.models.GP, Surrogate):
 
     def _project(self, x: Tensor) -> tuple[Embedding, Tensor, Tensor]:
         features, data, amplitude, *_ = self._conditioned
-        embedding = features.embed(self.layout.inputs(x))
+        embedding = features.embed(inputs := self.layout.inputs(x))
         cross = features(embedding, data.embedding).mul_(amplitude[..., None])
         white = whiten(data.factor, cross.mT)  # (B, n, N)
-        return embedding, white, (data.innovations[:, None] @ white)[:, 0]
+        mean = (data.innovations[:, None] @ white)[:, 0]
+        if self.layout.guides:
+            mean = mean + self.layout.prior_mean(inputs).repeat(self._batch[0], 1)
+        return embedding, white, mean
 
     def _marginals(self, x: Tensor) -> tuple[Tensor, Tensor]:
         features, data, amplitude, scale, *_ = self._conditioned

@@ -13,7 +13,7 @@ from scipy import special
 from optuna_statfilter.models.constants import PASS_FAIL_NOISE
 from optuna_statfilter.models.fitting import fit_at_noise
 from optuna_statfilter.models.hyperparameters import Hyperparameters
-from optuna_statfilter.models.kernel import Layout
+from optuna_statfilter.models.layout import Layout
 from optuna_statfilter.models.likelihood import MarginalLikelihood
 from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.observations import Array, Observations

@@ -21,6 +21,7 @@ class Shape(NamedTuple):
 
     d: int
     ordered: tuple[bool, ...] = ()  # for each category, whether it also has a place on a line
+    guides: int = 0  # how many of the last inputs are predictions of earlier studies
 
 
 class Belief(NamedTuple):
@@ -43,7 +44,8 @@ def _table(shape: Shape) -> dict[str, list[tuple[tuple[float, ...], ...]]]:
         # Distances in a cube grow with the root of its dimension.
         "log_lengthscale": [((-4.5, 5), (log(0.5 * d**0.5), 1.5, 4), (log(0.3 * d**0.5), 0.4, 10))],
         # Parameters matter about equally, but any one may not matter at all.
-        "ard_offset": [((-4, 8), (0, 0.45, 2), (0, 0.45, 4))] * d,
+        "ard_offset": [((-4, 8), (0, 0.45, 2), (0, 0.6, 4))] * (d - shape.guides)
+        + [((-4, 8), *[(-0.4, 0.7, 4)] * 2)] * shape.guides,
         # Warps start at the identity, because with few trials they can explain anything.
         "input_warp": [((-7, 7), (0, 0.5, 2), (0, 0.3, 10))] * d,
         # An exact polynomial needs weights that differ by many orders of magnitude. A rough

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from optuna_statfilter.models.constants import NEAREST_POLE
-from optuna_statfilter.models.kernel import Inputs, Layout
+from optuna_statfilter.models.layout import Inputs, Layout
 from optuna_statfilter.models.warp import STRAIGHT, Warp, bend
 from optuna_statfilter.problem.observations import Array, Observations
 
@@ -20,7 +20,8 @@ class Targets(NamedTuple):
     unit: Tensor  # exact values scaled to [0, 1]; elsewhere the place of zero
     exact: Tensor  # 1 where the value is known
     sign: Tensor  # 1 or -1 where only its sign is known
-    estimated: Tensor
+    doubt: Tensor
+    prior_mean: Tensor  # of the warped values
     low: Tensor
     span: Tensor
     bend_limit: Tensor  # (B, 2) reciprocals of the sharpest bends allowed
@@ -38,7 +39,8 @@ class Targets(NamedTuple):
             np.clip((np.where(exact, y, 0.0) - low) / span, 0, 1),
             exact.astype(float),
             sign,
-            (observations.estimated & is_objective[:, None]).astype(float),
+            observations.doubt * is_objective[:, None].astype(float),
+            np.zeros(y.shape),
             low,
             span,
             ranges[:, 2:],
@@ -67,7 +69,7 @@ class Targets(NamedTuple):
         spread = torch.where(variance > 1e-20 * full, variance, full).sqrt()
         log_jacobian = ((slope / (spread * self.span)).log() * self.exact).sum(dim=1)
         warp = Warp(self.low, self.span, a, b, centre, spread)
-        return warp, (bent - centre) / spread * self.exact, log_jacobian
+        return warp, ((bent - centre) / spread - self.prior_mean) * self.exact, log_jacobian
 
 
 class TrainingData(NamedTuple):
@@ -77,16 +79,17 @@ class TrainingData(NamedTuple):
 
     @classmethod
     def of(cls, observations: Observations, layout: Layout) -> TrainingData:
-        return cls(
-            layout, layout.inputs(torch.from_numpy(observations.x)), Targets.of(observations)
-        )
+        inputs, targets = layout.inputs(torch.from_numpy(observations.x)), Targets.of(observations)
+        if layout.guides:
+            targets = targets._replace(prior_mean=layout.prior_mean(inputs))
+        return cls(layout, inputs, targets)
 
     def take(self, outputs: Array) -> TrainingData:
         return self._replace(targets=self.targets.take(outputs))
 
     def sample(self, rows: Array) -> TrainingData:
         """Some of the trials, on the scales of all."""
-        per_trial = ("unit", "exact", "sign", "estimated")
+        per_trial = ("unit", "exact", "sign", "doubt", "prior_mean")
         fields = {name: getattr(self.targets, name)[:, rows] for name in per_trial}
         targets = self.targets._replace(**fields, n_exact=fields["exact"].sum(dim=1, keepdim=True))
         targets = targets._replace(latent=targets.sign.any(dim=1, keepdim=True))

@@ -15,3 +15,10 @@ MOST_PARENTS = 3  # of one condition; more could explain any coincidence
 RANGE_ROWS = 32  # of the newest trials, and of the newest distinct bounds: a solve in 1 ms
 TABLE_ROWS = 128  # of the newest trials, on which a condition's parents are chosen
 BEYOND_CHANCE = 5  # trials of a branch that must agree, where a constraint also has gaps
+
+# Learning curves
+RUNG = 0.3  # the log of the ratio between rungs, as curves change ever more slowly
+CURVE_WIDTH = 0.2  # of the way from a first report to the best end: where the scale turns to a log
+CURVE_PRIOR = 10.0, 0.2, 0.5  # sds by which the three weights may differ from the next rung's
+CURVE_DOUBT = 0.5  # of the change from rung to rung, counted as one more curve's error
+LEAST_DOUBT, MOST_DOUBT = 1e-3, 10.0  # a forecast is never a measurement; past this it is noise

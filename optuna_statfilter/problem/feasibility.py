@@ -71,6 +71,16 @@ class ConstraintTable:
         with np.errstate(over="ignore"):
             return np.maximum(self.c, 0) / sizes
 
+    def with_limits(self, name: str, at_most: float, at_least: float) -> ConstraintTable:
+        """As if these had been the limits of ``name``, in the units that `constrain` was given."""
+        j, most, least = self.names.index(name), self.at_most.copy(), self.at_least.copy()
+        values, rows = self.values.copy(), self.declared[:, j] | ~self.declared[:, j].any()
+        if (at_most < most[rows, j]).any() or (at_least > least[rows, j]).any():
+            # A plain value has unknown units, so nothing shows that it meets the tighter limit.
+            values[~rows & (values[:, j] <= 0), j] = np.nan
+        most[rows, j], least[rows, j] = at_most, at_least
+        return replace(self, values=values, at_most=most, at_least=least)
+
     def describe(self, row: int, j: int) -> str:
         if not self.applies[row, j]:
             return "does not apply"

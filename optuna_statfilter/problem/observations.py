@@ -42,7 +42,7 @@ class Observations:
         x: ``(n, d)`` points; NaN where a parameter was not used.
         y: ``(n, M)`` objectives, then constraints. NaN is unobserved. An infinity gives only
             the sign: ``inf`` is violated, ``-inf`` is satisfied.
-        estimated: ``(n,)`` whether the objective is a guess from a pruned trial's progress.
+        doubt: ``(n,)`` 0, or the relative variance of an objective forecast for a pruned trial.
         feasible: ``(n,)`` whether the trial has a result, and met every constraint.
         eligible: ``(n,)`` whether the trial completed at a point that could be suggested today.
         numbers: ``(n,)`` trial numbers.
@@ -50,7 +50,7 @@ class Observations:
 
     x: Array
     y: Array
-    estimated: Array
+    doubt: Array
     feasible: Array
     eligible: Array
     numbers: Array
@@ -61,8 +61,12 @@ class Observations:
         return len(self.x)
 
     def __getitem__(self, rows: Array) -> Observations:
-        per_row = ("x", "y", "estimated", "feasible", "eligible", "numbers")
+        per_row = ("x", "y", "doubt", "feasible", "eligible", "numbers")
         return replace(self, **{name: getattr(self, name)[rows] for name in per_row})
+
+    @property
+    def estimated(self) -> Array:
+        return self.doubt > 0
 
     @property
     def units(self) -> Array:

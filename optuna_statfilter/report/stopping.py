@@ -92,7 +92,7 @@ class FilterStopper:
         try:
             if len(results.trials) < constants.FEWEST_TRIALS or not Space(distributions).names:
                 return None
-            state = planner.state(results, distributions, pins)[1]
+            state = planner.guided(*planner.state(results, distributions, pins)[:2])
         except LimitError:
             return None
         theirs = planner.caches.find(study.study_name, trials)

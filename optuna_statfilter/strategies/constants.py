@@ -4,6 +4,8 @@ Gains are shares of the objective's spread, and violations of each constraint's 
 """
 
 STARTUP_TRIALS = 5  # the priors carry a model from few trials, and each blind trial is a lost one
+GUIDED_TRIALS = 3  # at earlier studies' best points; the model chooses among any others
+GUIDED_STARTUP = 2  # trials of the design after those, which show whether they are any good
 
 # The published method
 PUBLISHED_CANDIDATES = 512  # the slides give no number; this many cost as much as the particles

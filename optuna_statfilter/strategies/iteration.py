@@ -43,5 +43,5 @@ def _with_known_objective(state: State) -> State:
         return (values - offset) / scale
 
     y = np.hstack([scaled(observations.x), observations.y[:, k:]])
-    observations = replace(observations, y=y, estimated=np.zeros(len(y), dtype=bool))
+    observations = replace(observations, y=y, doubt=np.zeros(len(y)))
     return replace(state, observations=observations, domain=replace(state.domain, objective=scaled))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,9 +13,10 @@ import torch
 from optuna_statfilter.acquisition.entries import Entries
 from optuna_statfilter.models.adapter import BoTorchSurrogate, ModelFactory
 from optuna_statfilter.models.interface import Surrogate
-from optuna_statfilter.models.kernel import Layout
+from optuna_statfilter.models.layout import Guides, Layout
 from optuna_statfilter.models.learner import Learner
 from optuna_statfilter.models.noise import denoised
+from optuna_statfilter.models.transfer import Source, guides
 from optuna_statfilter.optim.candidates import Candidates
 from optuna_statfilter.optim.region import TrustRegion, whole_space
 from optuna_statfilter.optim.surrogate import DomainSurrogate
@@ -71,6 +72,8 @@ class State:
     progress: Progress = field(default_factory=Progress)
     cache: Cache = field(default_factory=Cache)
     user_model: ModelFactory | None = None
+    sources: Sequence[Mapping[str, Source]] = ()  # each earlier study's, by output
+    hints: Array | None = None  # (S, d) those studies' best points
 
     @cached_property
     def categorical(self) -> Array:
@@ -127,6 +130,12 @@ class State:
         believed = surrogate.fantasise(torch.from_numpy(pending))
         return believed, entries.joined(self.observations, pending, expected)
 
+    @cached_property
+    def _guides(self) -> Guides | None:
+        if not self.sources:
+            return None
+        return guides(self.observations, self.sources, Layout(self.domain.grid))
+
     def _point_estimate(self, region: TrustRegion, learner: Learner) -> DomainSurrogate:
         def learn(data: Observations, layout: Layout) -> Surrogate:
             return learner.point_estimate(data, layout, len(self.observations))
@@ -139,7 +148,7 @@ class State:
         self, region: TrustRegion, learn: Callable[[Observations, Layout], Surrogate]
     ) -> Surrogate:
         data = self.observations[region.rows]
-        layout = Layout(self.domain.grid.categories, region.box, self.domain.grid.places)
+        layout = Layout(self.domain.grid, region.box, self._guides)
         if self.user_model:
             return BoTorchSurrogate.fit(self.user_model, data, lambda: learn(data, layout))
         if self.domain.objective:

@@ -4,6 +4,7 @@ RANGE_HISTORY = 200  # trials whose ranges count, so that a long study costs no 
 RECENT_RANGES = 20  # trials: enough to tell a range that keeps changing from one that was edited
 FEW_RANGES = 5  # trials, within which a change of range is more likely a dependence than an edit
 FARTHEST_OUTSIDE = 1.0  # in ranges; a trial further out says little and bends the trends
+PRUNED_LEADERS = 4  # a pruner may drop a few by chance, and those are worth another try
 MOST_TASKS = 8  # edits of the parameters that are told apart; older ones share a task index
 
 # Other workers
@@ -14,3 +15,10 @@ ATTEMPTS = 8  # to find a point that no other worker has just taken
 # Advice on a constraint that is no longer reported. It changes no verdict.
 SHORTEST_SILENCE = 3  # completed trials, as one or two may be accidents
 SILENCE_CHANCE = 0.002  # at the constraint's earlier rate of gaps: one false alarm in a long study
+
+# The pruner
+FEWEST_CURVES = 3  # completed, before which a curve's start says nothing of its end
+WORTH_A_TRAINING = 0.2  # the chance of acceptance that pays for a whole one: about a new trial's
+MOST_CURVES = 64  # each of completed and of pruned ones, the newest, which bounds a call's cost
+STALE_SHARE = 0.05  # of the trials, that may finish before the pruner reads the study again
+LOST_REPORTS = 3  # in a row that are NaN, after which a run has diverged whatever others did

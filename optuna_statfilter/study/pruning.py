@@ -1,4 +1,4 @@
-"""Guess how a pruned trial would have ended."""
+"""Learning curves as trials report them, and how pruned trials would have ended."""
 
 from __future__ import annotations
 
@@ -7,29 +7,46 @@ from collections.abc import Sequence
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
+from optuna_statfilter.problem.curves import Curve, CurveModel
 from optuna_statfilter.problem.observations import Array
 
 
-def estimate_pruned(trials: Sequence[FrozenTrial], sign: float) -> Array:
-    """``(n,)`` final values for pruned trials, by their rank among those that completed.
+def curve_of(trial: FrozenTrial, sign: float) -> Curve | None:
+    """None without a finite report; ``sign`` is -1 where the objective is maximised."""
+    reports = trial.intermediate_values
+    steps, values = (np.fromiter(part, float, len(reports)) for part in (reports, reports.values()))
+    order = np.argsort(steps)
+    order = order[np.isfinite(values[order])]
+    final = sign * trial.values[0] if trial.state == TrialState.COMPLETE else np.nan
+    return (
+        Curve(steps[order], sign * values[order], final if np.isfinite(final) else np.nan)
+        if len(order)
+        else None
+    )
 
-    Ranks need no common scale between the reported values and the objective. The guess is NaN
-    where there is nothing to compare with, or where the trial led the field: then weakness is not
-    why it was pruned.
-    """
-    estimates = np.full(len(trials), np.nan)
-    by_step: dict[int, list[int]] = {}
-    for i, trial in enumerate(trials):
-        if trial.state == TrialState.PRUNED and trial.last_step is not None:
-            by_step.setdefault(trial.last_step, []).append(i)
-    complete = [t for t in trials if t.state == TrialState.COMPLETE] if by_step else []
-    for step, rows in by_step.items():
-        pairs = [(t.intermediate_values.get(step, np.nan), t.values[0]) for t in complete]
-        table = sign * np.array(pairs, dtype=float).reshape(-1, 2)
-        then, final = np.sort(table[np.isfinite(table).all(axis=1)], axis=0).T
-        if len(then):
-            reached = sign * np.array([trials[i].intermediate_values[step] for i in rows])
-            slope = np.ptp(final) / np.ptp(then) if np.ptp(then) > 0 else 1.0
-            guess = np.interp(reached, then, final) + slope * np.maximum(reached - then[-1], 0)
-            estimates[rows] = np.where(reached >= then[0], sign * guess, np.nan)
-    return estimates
+
+def has_diverged(trial: FrozenTrial, sign: float) -> bool:
+    last = trial.last_step
+    return last is not None and not sign * trial.intermediate_values[last] < np.inf
+
+
+def curve_model(curves: Sequence[Curve | None]) -> CurveModel | None:
+    """None until a trial that reported has completed."""
+    given = [curve for curve in curves if curve]
+    return CurveModel(given) if any(np.isfinite(curve.final) for curve in given) else None
+
+
+def estimate_pruned(trials: Sequence[FrozenTrial], sign: float) -> tuple[Array, Array]:
+    """``(n,)`` final values, NaN where none can be told; and doubts, 0 unless pruned mid-curve."""
+    estimates, doubts = np.full(len(trials), np.nan), np.zeros(len(trials))
+    pruned = [
+        i for i, t in enumerate(trials) if t.state == TrialState.PRUNED and t.intermediate_values
+    ]
+    if not pruned:
+        return estimates, doubts
+    curves = [curve_of(t, sign) if t.state != TrialState.FAIL else None for t in trials]
+    model = curve_model(curves)
+    for i in pruned:
+        if (curve := curves[i]) and not has_diverged(trials[i], sign):
+            estimates[i], doubts[i] = model.estimate(curve) if model else (np.nan, np.inf)
+    return sign * estimates, doubts

@@ -17,7 +17,7 @@ from optuna_statfilter.problem.observations import Array, Observations, Output
 from optuna_statfilter.problem.outputs import to_outputs
 from optuna_statfilter.problem.ranges import learn_range
 from optuna_statfilter.problem.tried import Tried
-from optuna_statfilter.study.constants import FARTHEST_OUTSIDE, MOST_TASKS
+from optuna_statfilter.study.constants import FARTHEST_OUTSIDE, MOST_TASKS, PRUNED_LEADERS
 from optuna_statfilter.study.pruning import estimate_pruned
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space, dependent_names
@@ -55,12 +55,15 @@ def read(
     f = np.full((len(results.finished), len(signs)), np.nan)
     f[results.complete] = results.f
     f = f[rows]
-    guesses = estimate_pruned(trials, signs[0])
-    estimated = np.isfinite(guesses)
-    f[estimated, 0] = guesses[estimated]
-    failed = ~complete & ~estimated
-
+    guesses, doubts = estimate_pruned(trials, signs[0])
+    f[doubts > 0, 0] = guesses[doubts > 0]
     table = results.table[rows]
+    # If trials that promise to be the best keep being pruned, something else stops them there.
+    best = (signs[0] * f[complete & table.feasible, 0]).min(initial=np.inf)
+    leaders = (signs[0] * guesses < best) & ~(table.c > 0).any(axis=1) & (best < np.inf)
+    stopped = leaders & (leaders.sum() >= PRUNED_LEADERS) & (doubts < 1)
+    failed = ~complete & (doubts == 0) | stopped
+
     modelled = np.array([name not in table.rules or name not in unmodelled for name in table.names])
     check_limit("constraints", int(modelled.sum()))
     c, constraints = np.empty((len(trials), int(modelled.sum()))), []
@@ -74,7 +77,7 @@ def read(
     observations = Observations(
         x[near],
         y,
-        estimated[near],
+        np.where(np.isnan(guesses), 0.0, doubts)[near],
         (table.feasible & ~failed)[near],
         (complete & current & allowed & (outside <= 1e-9))[near],
         np.array([trial.number for trial in trials], dtype=int)[near],

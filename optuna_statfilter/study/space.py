@@ -174,13 +174,8 @@ _UNUSED = object()
 
 def _axis(distribution: BaseDistribution) -> Axis:
     if isinstance(distribution, CategoricalDistribution):
-        return Axis(
-            0,
-            len(distribution.choices) - 1,
-            1,
-            categorical=True,
-            places=_places(distribution.choices),
-        )
+        choices = distribution.choices
+        return Axis(0, len(choices) - 1, 1, categorical=True, places=_places(choices))
     assert isinstance(distribution, FloatDistribution | IntDistribution)
     return Axis(distribution.low, distribution.high, distribution.step or 0, distribution.log)
 
