@@ -15,7 +15,7 @@ from savings import curve
 
 PROBLEMS = ["toy", "g24", "g8", "bird", "spring", "g4", "hartmann6", "g9"]
 CROWDED = ["toy", "g4", "hartmann6"]
-SEEDS = range(3)
+SEEDS = range(5)
 
 
 def parallel_curve(name: str, sampler: str, seed: int) -> np.ndarray:
@@ -35,7 +35,7 @@ def section() -> str:
     results = runs.run(
         "parallel", parallel_curve, [f"{p}/8" for p in PROBLEMS], [OURS, "gp"], SEEDS
     )
-    results |= runs.run("parallel", parallel_curve, [f"{p}/64" for p in CROWDED], [OURS], SEEDS)
+    results |= runs.run("parallel", parallel_curve, [f"{p}/64" for p in CROWDED], [OURS], range(3))
     columns, rows = {8: [], 64: [], "saving": []}, []
     for name in PROBLEMS:
         sequential, cells = runs.median(alone, name, OURS), {8: "", 64: ""}
@@ -52,7 +52,7 @@ def section() -> str:
         )
         rows.append([name, needed, cells[8], cells[64], f"{columns['saving'][-1]:.2f}"])
     rows.append(["geometric mean", "", *(f"**{geometric_mean(c):.2f}**" for c in columns.values())])
-    rows.append(["goal", "", "at most 1.5", "", "at least 1.5"])
+    rows.append(["goal", "", "at most 1.5", "", "at least 2"])
     header = [
         "Problem",
         "Sequential trials",
@@ -62,7 +62,7 @@ def section() -> str:
     ]
     return f"""## Many workers
 
-Simulated by ask and tell, with the oldest trial finishing first; medians of three seeds. The first
-three figures are the trials needed to reach the sequential run's final result.
+Simulated by ask and tell, with the oldest trial finishing first; medians of five seeds (three for
+64). The first three figures are the trials needed to reach the sequential run's final result.
 
 {runs.table(header, rows)}"""

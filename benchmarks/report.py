@@ -11,6 +11,9 @@ os.environ["OMP_NUM_THREADS"] = "1"
 import runs  # noqa: E402
 
 SECTIONS = [
+    "tuning_yardstick",
+    "tuners",
+    "reuse",
     "savings",
     "parts",
     "timing",
@@ -22,6 +25,7 @@ SECTIONS = [
     "spaces",
     "parallel",
     "fronts",
+    "slack",
     "monitoring",
     "calibration",
 ]
@@ -30,9 +34,8 @@ INTRODUCTION = """# Benchmarks
 `./run benchmarks` writes this page from `benchmarks/results/`, and runs whatever is missing there.
 `--refresh` also measures again whatever an earlier release measured, `--rerun statfilter` all of
 this package's results, and `--rerun all` the rivals' too; each takes some hours. Pump-and-treat
-needs `mf6` on the PATH. The results are from two cores, with Python 3.11, Optuna 5.1.0, BoTorch
-0.18.1, Ax 1.3.1 and torch 2.13.0 for the CPU: an Intel Xeon at 2.8 GHz, or for those marked 0.1.0
-an AMD EPYC that is nearly three times as fast."""
+needs `mf6` on the PATH. The results are from two cores of an AMD EPYC, with Python 3.11, Optuna
+5.1.0, BoTorch 0.18.1, Ax 1.3.1, FLAML 2.8.0 and torch 2.13.0 for the CPU."""
 
 
 def section(name: str) -> str:

@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[1]
 RESULTS = ROOT / "benchmarks" / "results"
 FIGURES = ROOT / "docs" / "figures"
 sys.path.append(str(ROOT / "examples"))  # some problems are the examples' own
+sys.path.append(str(ROOT / "benchmarks" / "hpo"))
 
 # (problem, sampler, seed)
 Job = tuple[str, str, int]

@@ -132,7 +132,7 @@ def section() -> str:
         set_row("Wide suite, unseen half", list(UNSEEN), 2.0),
         set_row("... from the development half's families", familiar),
         set_row("... from other families", [name for name in UNSEEN if name not in familiar]),
-        set_row("Tuning jobs from all three", tuning, 1.5),
+        set_row("Tuning jobs from all three", tuning, 1.6),
         set_row("Pump-and-treat", list(PUMP), 2.0),
     ]
     pump = runs.run("wide", curve, PUMP, [OURS, *score.RIVALS], SEEDS)
@@ -152,7 +152,7 @@ with other seeds. The intervals come from resampling our seeds; they leave out t
 
 Two things flatter us. Nine of the 20 "unseen" problems are the development half's COCO families at
 other sizes, so the table also gives the two groups apart. And every sampler has its defaults, which
-give Optuna's 10 start-up trials and ours 5.
+give Optuna's 10 start-up trials and ours 3.
 
 {runs.table(["Set", "Problems", "Saving", "90% interval", "Goal", "Where we lose"], rows)}
 

@@ -114,7 +114,7 @@ def section() -> str:
     return f"""## Time per suggestion
 
 Our wall time for a trial over `GPSampler`'s, taken in turn from the same random history, with our
-own time in brackets. Sizes are parameters, constraints and finished trials. The goals are 0.5 in
+own time in brackets. Sizes are parameters, constraints and finished trials. The goals are 0.3 in
 the mean and 0.8 at every size. Through SQLite, both times include the storage's own.
 
 {runs.table(["", *(", ".join(map(str, size)) for size in score.TIMED_SIZES), "Mean"], rows)}

@@ -1,4 +1,4 @@
-"""Tune a digit classifier that may store at most 4,000 numbers.
+"""Tune a digit classifier that may store at most 4,000 numbers, and see what more would buy.
 
 python examples/tune_svm.py                     # in memory
 python examples/tune_svm.py sqlite:///svm.db    # then: optuna-statfilter dashboard sqlite:///svm.db
@@ -35,7 +35,7 @@ study = optuna.create_study(
     study_name="small-svm",
     storage=sys.argv[1] if len(sys.argv) > 1 else None,
     load_if_exists=True,
-    sampler=StatFilterSampler(seed=0),
+    sampler=StatFilterSampler(seed=0, slack={"size": 2000}),
 )
 study.optimize(objective, n_trials=40, show_progress_bar=True)
 print(summarize(study))

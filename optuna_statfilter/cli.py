@@ -6,26 +6,31 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
 
-import optuna
-from optuna.storages import BaseStorage
-from sqlalchemy.exc import SQLAlchemyError
+if TYPE_CHECKING:
+    from optuna import Study
 
-from optuna_statfilter.report.summary import summarize
-from optuna_statfilter.study.opening import StorageError, may_hold_password, open_storage
+# Imports wait until they are needed: Optuna takes tenths of a second, and torch takes seconds.
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
+    from sqlalchemy.exc import SQLAlchemyError
+
+    from optuna_statfilter.study.opening import StorageError, open_storage, open_studies
+
     try:
         storage = open_storage(options.storage)
         if options.command == "report":
-            print(_report(storage, options.study, options.json, options.noisy))
+            _report(open_studies(storage, options.study), options)
         else:
+            if options.artifact_dir and not Path(options.artifact_dir).is_dir():
+                raise StorageError(f"--artifact-dir {options.artifact_dir} is not a folder.")
             from optuna_statfilter.dashboard.server import serve
 
-            serve(storage, options.host, options.port)
+            serve(storage, options.host, options.port, options.artifact_dir)
     except (StorageError, ImportError) as error:
         sys.exit(f"optuna-statfilter: {error}")
     except SQLAlchemyError as error:
@@ -35,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """argparse repeats a misplaced argument, which may be a URL or the rest of one."""
+        from optuna_statfilter.study.opening import may_hold_password
+
         if may_hold_password(message.replace(": ", " ")):
             message = "misplaced argument; give the command first, then the storage in quotes"
         super().error(message)
@@ -50,7 +57,9 @@ def _parser() -> argparse.ArgumentParser:
     for command in (report, dashboard):
         command.add_argument("storage", help="a database URL, or a journal or SQLite file")
     report.add_argument("--study", "--study-name", help="one study's name (default: all studies)")
-    report.add_argument("--json", action="store_true", help="print a JSON list, a study per item")
+    form = report.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print a JSON list, a study per item")
+    form.add_argument("--html", metavar="FILE", type=Path, help="write one page with the figures")
     report.add_argument(
         "--noisy",
         action=argparse.BooleanOptionalAction,
@@ -58,18 +67,32 @@ def _parser() -> argparse.ArgumentParser:
     )
     dashboard.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     dashboard.add_argument("--port", type=int, default=8080, help="default: %(default)s")
+    dashboard.add_argument("--artifact-dir", help="the folder of the trials' artifacts")
     return parser
 
 
-def _report(storage: BaseStorage, wanted: str | None, as_json: bool, noisy: bool | None) -> str:
-    names = optuna.get_all_study_names(storage)
-    if not names:
-        raise StorageError("The storage holds no study.")
-    if wanted is not None and wanted not in names:
-        raise StorageError(f"There is no study {wanted!r}. The storage holds {names}.")
-    chosen = names if wanted is None else [wanted]
-    studies = (optuna.load_study(study_name=name, storage=storage) for name in chosen)
-    summaries = [summarize(study, noisy=noisy) for study in studies]
-    if as_json:
-        return json.dumps([summary.to_dict() for summary in summaries], indent=2)
-    return "\n\n".join(map(str, summaries))
+def _report(studies: Sequence[Study], options: argparse.Namespace) -> None:
+    if options.html:
+        _write_page(studies, options.html, options.noisy)
+        return
+    from optuna_statfilter.report.summary import summarize
+
+    summaries = [summarize(study, noisy=options.noisy) for study in studies]
+    if options.json:
+        print(json.dumps([summary.to_dict() for summary in summaries], indent=2))
+    else:
+        print(*summaries, sep="\n\n")
+
+
+def _write_page(studies: Sequence[Study], file: Path, noisy: bool | None) -> None:
+    try:
+        # The name of the storage itself is an easy slip, and would lose every trial.
+        if file.is_file() and file.suffix.lower() not in (".html", ".htm"):
+            sys.exit(f"optuna-statfilter: {file} exists, and is not an .html file. Name another.")
+        from optuna_statfilter.study.results import Results
+        from optuna_statfilter.visualization.page import View, page
+
+        text = page([View(study, Results(study), noisy) for study in studies])
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        sys.exit(f"optuna-statfilter: Cannot write {file}: {error.strerror}.")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from optuna import Study
@@ -33,6 +34,10 @@ def _is_list_of_studies(value: Any) -> bool:
     return isinstance(value, list | tuple) and all(isinstance(item, Study) for item in value)
 
 
+def _is_amount(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
+
+
 _OPTIONAL: dict[str, tuple[Callable[[Any], bool], str]] = {
     "seed": (_whole_number(0), "an integer of at least 0"),
     "n_startup_trials": (_whole_number(0), "an integer of at least 0"),
@@ -40,6 +45,10 @@ _OPTIONAL: dict[str, tuple[Callable[[Any], bool], str]] = {
     "known_constraints": (_dict_of(callable), "a dict from names to functions of the parameters"),
     "known_objective": (callable, "a function of the parameters"),
     "earlier_studies": (_is_list_of_studies, "a list of Optuna studies, as from optuna.load_study"),
+    "slack": (
+        _dict_of(_is_amount),
+        "a dict from constraints' names to finite amounts of at least 0",
+    ),
     "model": (callable, "a function from x and y to a fitted BoTorch model"),
     "constraints_func": (callable, "a function from a trial to a sequence of numbers"),
 }
@@ -52,3 +61,7 @@ def check_options(strategy: Any, **optional: Any) -> None:
         accepts, allowed = _OPTIONAL[name]
         if value is not None and not accepts(value):
             raise ValueError(f"{name} must be None or {allowed}, not {value!r}.")
+    if (slack := optional.get("slack")) and strategy != "adaptive":
+        raise ValueError("slack needs the default strategy.")
+    for name in (slack or {}).keys() & (optional.get("known_constraints") or {}).keys():
+        raise ValueError(f"{name!r} is a rule, which no trial breaks. For slack, use constrain().")

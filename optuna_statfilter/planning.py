@@ -99,4 +99,4 @@ class Planner:
         domain = known.applied(replace(domain, rule_kinds=kinds), space, given)
         progress = Progress.of(latest_progress(results.all_trials))
         state = State(observations, domain, tried, tried.x[:0], keyed_rng(0), progress)
-        return space, state, problems
+        return space, replace(state, slack=self.known.slack), problems

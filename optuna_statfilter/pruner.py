@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from optuna import Study
@@ -12,8 +13,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from optuna_statfilter.problem.curves import CurveModel
 from optuna_statfilter.problem.feasibility import excess
+from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study import constants
 from optuna_statfilter.study.identity import PerStudy
+from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.pruning import curve_model, curve_of, has_diverged
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.storage import all_trials, measurements, study_records
@@ -24,9 +27,10 @@ _ENDED = TrialState.COMPLETE, TrialState.PRUNED
 class StatFilterPruner(BasePruner):
     """Stop a trial once its chance of ending acceptable to the filter does not pay for the rest.
 
-    A trial that has set a violated constraint is pruned at once. Otherwise it is compared with the
-    best feasible trial, by a model of how the study's learning curves go on. It works with any
-    sampler, and `StatFilterSampler` learns from the same model how pruned trials would have ended.
+    A trial that has set a violated constraint is pruned at once, unless the sampler has slack for
+    it. Otherwise it is compared with the best feasible trial, by a model of how the study's
+    learning curves go on. It works with any sampler, and `StatFilterSampler` learns from the same
+    model how pruned trials would have ended.
 
     Example:
         >>> optuna.create_study(sampler=StatFilterSampler(), pruner=StatFilterPruner())
@@ -37,7 +41,9 @@ class StatFilterPruner(BasePruner):
 
     def prune(self, study: Study, trial: FrozenTrial) -> bool:
         measured = measurements(trial)
-        if any(excess(*measurement[:3]) > 0 for measurement in measured.values()):
+        slack = Known.of(study.sampler).slack
+        beyond = {name: c for name, m in measured.items() if (c := float(excess(*m[:3]))) > 0}
+        if any(c > slack.get(name, 0) for name, c in beyond.items()):
             return True
         if trial.last_step is None:
             return False
@@ -48,7 +54,7 @@ class StatFilterPruner(BasePruner):
             if (trial.number, limits) != view.asked:
                 view.refresh(study, limits)
                 view.asked = trial.number, limits
-            return view.is_hopeless(trial)
+            return view.is_hopeless(trial, beyond)
 
 
 @dataclass
@@ -59,7 +65,9 @@ class _View:
     basis: object = None
     ended: frozenset[int] = frozenset()
     sign: float = 1.0
-    bar: float = math.inf
+    f: Array = field(default_factory=lambda: np.empty(0))  # of the completed trials, to minimise
+    c: Array = field(default_factory=lambda: np.empty((0, 0)))
+    names: Sequence[str] = ()
     model: CurveModel | None = None
     recovers: bool = False  # whether a completed trial has reported NaN
 
@@ -79,16 +87,19 @@ class _View:
         table = results.constraints
         for name in limits.keys() & set(table.names):
             table = table.with_limits(name, *limits[name])
-        rivals = results.feasible & table.feasible
-        self.sign, self.bar = sign, (sign * results.f[rivals, 0]).min(initial=np.inf)
+        self.sign, self.f, self.names = sign, sign * results.f[:, 0], table.names
+        self.c = np.maximum(table.c, results.constraints.c)
         self.basis, self.ended = basis, frozenset(trial.number for trial in ended)
 
-    def is_hopeless(self, trial: FrozenTrial) -> bool:
+    def is_hopeless(self, trial: FrozenTrial, beyond: dict[str, float]) -> bool:
+        """Against the best trial that is violated no more than this one, which is ``beyond``."""
+        allowed = [beyond.get(name, 0) for name in self.names]
+        bar = self.f[(self.c <= allowed).all(axis=1)].min(initial=np.inf)
         curve, model = curve_of(trial, self.sign), self.model
         if has_diverged(trial, self.sign):
             lost = sum(not curve or step > curve.steps[-1] for step in trial.intermediate_values)
             return not self.recovers and (model is not None or lost >= constants.LOST_REPORTS)
-        if not (curve and model and model.count >= constants.FEWEST_CURVES and self.bar < np.inf):
+        if not (curve and model and model.count >= constants.FEWEST_CURVES and bar < np.inf):
             return False
         price = constants.WORTH_A_TRAINING * model.remaining(curve.steps[-1])
-        return model.chance_below(curve, self.bar) < price and not model.may_overtake(curve)
+        return model.chance_below(curve, bar) < price and not model.may_overtake(curve)

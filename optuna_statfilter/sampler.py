@@ -64,7 +64,7 @@ class StatFilterSampler(BaseSampler):
 
     Args:
         seed: Makes a sequential study repeatable.
-        n_startup_trials: The size of the Latin hypercube that comes before the model. By default 5.
+        n_startup_trials: The size of the Latin hypercube that comes before the model. By default 3.
         strategy: ``"adaptive"``, or ``"published"`` for the method as its authors describe it.
         search_space: The parameters' distributions, so that rules hold from the first trial.
         known_constraints: Cheap rules by name. Each takes the dict of parameters and returns a
@@ -75,6 +75,8 @@ class StatFilterSampler(BaseSampler):
             ``y (n, M)`` with the objectives first, it returns a fitted BoTorch model.
         earlier_studies: Studies of a similar job, by any sampler, to learn from as far as they
             prove to agree with this one. They are read now, and their trials are never results.
+        slack: By how much each named constraint may be exceeded and still be of interest, in its
+            own units. The sampler then also maps what exceeding it would buy; see `tradeoff`.
     """
 
     def __init__(
@@ -89,6 +91,7 @@ class StatFilterSampler(BaseSampler):
         constraints_func: ConstraintsFunc | None = None,
         model: ModelFactory | None = None,
         earlier_studies: Sequence[Study] | None = None,
+        slack: Mapping[str, float] | None = None,
     ) -> None:
         check_options(
             strategy,
@@ -99,16 +102,22 @@ class StatFilterSampler(BaseSampler):
             known_objective=known_objective,
             constraints_func=constraints_func,
             model=model,
+            slack=slack,
             earlier_studies=earlier_studies,
         )
         self._seed = None if seed is None else int(seed)
         self._entropy = secrets.randbits(128) if seed is None else int(seed)
         earlier = [EarlierStudy.of(study) for study in earlier_studies or ()]
         self._starts = [study.best for study in earlier if study.best][::-1][:GUIDED_TRIALS]
-        default = len(self._starts) + GUIDED_STARTUP if self._starts else STARTUP_TRIALS
+        default = max(len(self._starts) + GUIDED_STARTUP, STARTUP_TRIALS)
         self._n_startup_trials = int(default if n_startup_trials is None else n_startup_trials)
         self._strategy = strategy
-        self.known = Known(dict(known_constraints or {}), known_objective, dict(search_space or {}))
+        self.known = Known(
+            dict(known_constraints or {}),
+            known_objective,
+            dict(search_space or {}),
+            {name: float(amount) for name, amount in (slack or {}).items() if amount},
+        )
         self._constraints_func = constraints_func
         self._model = model
         self.planner = Planner(self.known, earlier)
@@ -126,6 +135,10 @@ class StatFilterSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
         check_objectives(len(study.directions), self._strategy)
+        if self.known.slack and len(study.directions) > 1:
+            raise ValueError(
+                "slack needs one objective. Make that constraint an objective instead."
+            )
         return dict(self.planner.distributions(all_trials(study)))
 
     def sample_relative(
@@ -202,7 +215,12 @@ class StatFilterSampler(BaseSampler):
                 named = dict(zip(space.names, values.tolist(), strict=True))
                 progress = suggestion.progress and asdict(suggestion.progress)
                 publish(
-                    study, trial, values=named, acceptance=suggestion.acceptance, progress=progress
+                    study,
+                    trial,
+                    values=named,
+                    acceptance=suggestion.acceptance,
+                    progress=progress,
+                    slack=self.known.slack,
                 )
                 trials = all_trials(study)
                 if not collides(values, seen, trials, trial, space):
@@ -219,6 +237,9 @@ class StatFilterSampler(BaseSampler):
         attempt: int,
     ) -> tuple[Space, State]:
         self._warn_of_gaps(results)
+        for name in self.known.slack.keys() - results.constraint_names if results.trials else ():
+            known = results.constraint_names
+            self._say_once(f"slack names {name!r}, but the constraints so far are {known}.", name)
         given, trials = given_params(study, trial), results.all_trials
         space, state, problems = self.planner.state(results, whole, given, settled)
         for problem in problems:

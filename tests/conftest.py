@@ -10,7 +10,7 @@ import optuna
 import pytest
 import torch
 
-from real_parts import free_port
+from real_parts import free_port, listening, need, wait_until
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 torch.set_num_threads(1)
@@ -63,3 +63,17 @@ def postgres(program):
         )
         yield f"postgresql+psycopg2://optuna@127.0.0.1:{port}/postgres"
         call("pg_ctl", "stop", "--mode=immediate")
+
+
+@pytest.fixture
+def redis(program, tmp_path):
+    """The URL of a Redis server on loopback."""
+    need("redis")
+    port = free_port()
+    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as server:
+        try:
+            wait_until(lambda: listening(port))
+            yield f"redis://127.0.0.1:{port}"
+        finally:
+            server.kill()

@@ -2,6 +2,7 @@ import json
 import shutil
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -11,7 +12,7 @@ from optuna.storages.journal import JournalFileBackend, JournalRedisBackend, Jou
 
 from base_problem import objective, run
 from optuna_statfilter.cli import main
-from real_parts import COMMAND, free_port, listening, need, wait_until
+from real_parts import COMMAND, free_port
 
 
 @pytest.mark.parametrize("location", ["sqlite:///s.db", "s.db", "s.journal"])
@@ -144,16 +145,23 @@ def test_another_schema_names_the_remedy(change, remedy, tmp_path, capsys):
 
 
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
-def test_report_from_redis(program, tmp_path, capsys):
-    need("redis")
-    port = free_port()
-    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as server:
-        try:
-            wait_until(lambda: listening(port))
-            url = f"redis://127.0.0.1:{port}"
-            run(n_trials=3, study={"storage": JournalStorage(JournalRedisBackend(url))})
-            main(["report", url])
-        finally:
-            server.kill()
+def test_report_from_redis(redis, capsys):
+    run(n_trials=3, study={"storage": JournalStorage(JournalRedisBackend(redis))})
+    main(["report", redis])
     assert "3 complete" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["report", "missing.db"]])
+def test_help_and_errors_do_not_wait_for_torch(arguments, tmp_path):
+    command = [sys.executable, "-X", "importtime", COMMAND, *arguments]
+    imported = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    assert "optuna_statfilter.cli" in imported and "torch" not in imported
+
+
+def test_the_page_never_overwrites_the_storage(tmp_path, capsys):
+    file = str(tmp_path / "s.db")
+    study = run(n_trials=2, study={"storage": f"sqlite:///{file}"})
+    assert "not an .html file" in failure("report", file, "--html", file, capsys=capsys)
+    assert (
+        len(optuna.load_study(study_name=study.study_name, storage=f"sqlite:///{file}").trials) == 2
+    )

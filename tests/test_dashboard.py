@@ -1,17 +1,23 @@
 """Both dashboards, in a real browser."""
 
+import csv
 import json
+import socket
 import subprocess
 import urllib.request
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
 import pytest
 from optuna_dashboard import get_note, save_note
 
+from base_problem import ask, bowl, objective, run
+from optuna_statfilter import constrain
 from optuna_statfilter.dashboard import DashboardCallback, callback
-from real_parts import COMMAND, free_port, listening, need, wait_until
+from optuna_statfilter.study.opening import open_storage
+from real_parts import COMMAND, free_port, listening, need, output_of, wait_until
 
 NAME = "<b>x</b>"
 
@@ -52,7 +58,7 @@ def page(program):
     with need("playwright.sync_api").sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"))
         page = browser.new_page(viewport={"width": 1500, "height": 1000})
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(40_000)
         # The page asks for web fonts; nothing may leave this machine.
         page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
         yield page
@@ -63,26 +69,202 @@ def panel(page, name):
     return page.locator(f"[id$='statfilter-{name}']")
 
 
-def test_our_dashboard_names_the_best_feasible_trial_and_writes_nothing(page, tmp_path):
-    storage = f"sqlite:///{tmp_path}/s.db"
-    study = make_study(storage)
-    stored = (tmp_path / "s.db").read_bytes()
-    with serving(COMMAND, "dashboard", storage) as url:
-        page.goto(f"{url}/dashboard/studies/1")
-        page.get_by_text("Best Trial (number=3)").wait_for()
-        panel(page, "best").get_by_text("Trial 3: 4.25").wait_for()
-        assert "<i>y</i> =" in panel(page, "best").text_content()
-        panel(page, "constraints").get_by_text(f"margin of {NAME}").first.wait_for()
-        panel(page, "correlation").get_by_text(NAME).first.wait_for()
-        panel(page, "surrogate").get_by_text("a:b").first.wait_for()
-        for name in ("filter", "progress"):
-            panel(page, name).locator(".point").first.wait_for()
-        page.get_by_text("Infeasible", exact=True).first.wait_for()
-        assert (tmp_path / "s.db").read_bytes() == stored
+def answer(page):
+    return page.locator("#statfilter-answer")
 
-        add(study, 3.5, -0.1)
-        page.get_by_text("Best Trial (number=6)").wait_for()
-        panel(page, "best").get_by_text("Trial 6: 3.5").wait_for()
+
+LONG = "the size of the model in bytes, once it has been pruned, quantised and compressed"
+
+
+def converging(trial):
+    x, y = ask(trial)
+    constrain(trial, "a loose one", x, at_most=0.99)
+    constrain(trial, LONG, x + y, at_least=0.8)
+    trial.set_user_attr("=name", "=1+1")
+    return bowl(x, y)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """One server for many tests, each of which adds a study of its own."""
+    folder = tmp_path_factory.mktemp("site")
+    storage = f"sqlite:///{folder}/s.db"
+    study = run(n_trials=0, study={"storage": storage})
+    study.enqueue_trial({"x": 0.3, "y": 0.3})
+    study.optimize(converging, n_trials=36)
+    with serving(COMMAND, "dashboard", storage, "--artifact-dir", folder) as url:
+        yield SimpleNamespace(url=url, storage=storage, study=study, folder=folder)
+
+
+def visit(page, site, study, part=""):
+    page.goto(f"{site.url}/dashboard/studies/{study._study_id}{part}")
+
+
+def overprinted(page):
+    """Pairs of labels in our figures that cover each other."""
+    return page.evaluate(
+        """() => [...document.querySelectorAll("[id*=statfilter-], [data-id]")].flatMap(plot => {
+          const labels = [...plot.querySelectorAll("svg text")].filter(t => t.textContent);
+          return labels.flatMap((a, i) => labels.slice(0, i).filter(b => {
+            const [p, q] = [a, b].map(text => text.getBoundingClientRect());
+            return Math.min(p.right, q.right) - Math.max(p.left, q.left) > 3
+              && Math.min(p.bottom, q.bottom) - Math.max(p.top, q.top) > 4;
+          }).map(b => [a.textContent, b.textContent]));
+        })"""
+    )
+
+
+def test_the_first_screen_has_the_answer_at_any_width_and_in_the_dark(page, site):
+    page.emulate_media(color_scheme="dark")
+    visit(page, site, site.study)
+    answer(page).get_by_text(f"Best feasible trial {site.study.best_trial.number}:").wait_for()
+    first, second = answer(page).locator("tr:has(td)").all_inner_texts()
+    assert LONG in first and "\tbinding" in first and "by 0.2 +/-" in first
+    assert "not binding" in second and "You can stop." in answer(page).inner_text()
+    assert LONG[:30] in page.locator("[id*=statfilter-tradeoff] .gtitle").first.text_content()
+    for width in (1024, 700):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.reload()
+        panel(page, "surrogate-0").locator(".point").first.wait_for()
+        answer(page).wait_for()
+        box = answer(page).bounding_box()
+        assert box["y"] + box["height"] < 800 and box["x"] + box["width"] <= width
+        assert not overprinted(page)
+    paper = panel(page, "progress-0").locator(".main-svg").first
+    assert paper.evaluate("svg => getComputedStyle(svg).backgroundColor") == "rgba(0, 0, 0, 0)"
+
+
+def test_an_infeasible_trial_is_marked_wherever_trials_are_listed(page, site):
+    visit(page, site, site.study, "/trials?numbers=0")
+    assert page.locator("[data-statfilter=infeasible]").first.inner_text() == "Trial 0"
+    page.get_by_text(f"constraint {LONG}").wait_for()
+    page.get_by_text("feasibility infeasible").wait_for()
+    visit(page, site, site.study, "/trialTable")
+    row = page.locator("tbody tr").first
+    row.wait_for()
+    assert "infeasible" in row.inner_text() and "0.6" in row.inner_text()
+
+
+def test_the_csv_has_constraints_and_no_formula(site):
+    text = urllib.request.urlopen(f"{site.url}/csv/1").read().decode()
+    first = next(csv.DictReader(text.splitlines()))
+    assert (first["Feasibility"], first[f"Constraint {LONG}"]) == ("infeasible", "0.6")
+    assert first["UserAttribute =name"] == "'=1+1"
+
+
+@pytest.mark.parametrize("path", ["/dashboard/studies/{}", "/statfilter/{}"])
+def test_a_zoom_outlasts_new_trials(page, site, path):
+    study = run(n_trials=8, study={"storage": site.storage})
+    page.goto(site.url + path.format(study._study_id))
+    plot = page.locator("[id$=progress-0], [data-id$=progress-0]")
+    plot.locator(".point").first.wait_for()
+    plot.locator("[data-attr=zoom][data-val=in]").dispatch_event("click")
+    span = "plot => plot.layout.xaxis.range"
+    zoomed = plot.evaluate(span)
+    assert zoomed[1] - zoomed[0] < 6
+    study.optimize(objective, n_trials=1)
+    page.wait_for_function(
+        "plot => plot.data.some(t => t.x.includes(8))", arg=plot.element_handle()
+    )
+    assert plot.evaluate(span) == zoomed
+
+
+def test_an_open_page_follows_a_new_constraint_and_a_new_run(page, site):
+    def rerun(value):
+        study = optuna.create_study(study_name="again", storage=site.storage)
+        add(study, value, None), add(study, 9, None)
+        return study
+
+    visit(page, site, study := rerun(1.5))
+    answer(page).get_by_text("Best feasible trial 0: 1.5").wait_for()
+    optuna.delete_study(study_name="again", storage=site.storage)
+    study = rerun(2.5)
+    answer(page).get_by_text("Best feasible trial 0: 2.5").wait_for()
+    visit(page, site, study, "/trials?numbers=0")
+    page.get_by_text("feasibility feasible").wait_for()
+    add(study, 7, -1)
+    page.get_by_text("feasibility not measured").wait_for()
+
+
+def test_pruned_trials_that_break_a_limit_are_infeasible(page, site):
+    def function(trial):
+        constrain(trial, "size", 2 + trial.suggest_int("n", 1, 3), at_most=1)
+        trial.report(0.5, 0)
+        raise optuna.TrialPruned
+
+    visit(page, site, study := run(function, 3, study={"storage": site.storage}))
+    answer(page).get_by_text("Nearest miss").wait_for()
+    assert "n=1" in answer(page).inner_text() and "violated by 2" in answer(page).inner_text()
+    detail = json.load(urllib.request.urlopen(f"{site.url}/api/studies/{study._study_id}"))
+    assert all(trial["constraints"][0] > 0 for trial in detail["trials"])
+
+
+def test_two_objectives_are_both_shown(page, site):
+    options = {"storage": site.storage, "directions": ["minimize"] * 2}
+    visit(page, site, run(lambda t: (objective(t), t.params["x"]), 8, study=options))
+    for name in ("tradeoff-0", "progress", "filter", "surrogate"):
+        for i in range(2):
+            panel(page, f"{name}-{i}").get_by_text(f"objective {i}").first.wait_for()
+
+
+def test_an_idle_connection_blocks_nobody_and_artifacts_are_served(site):
+    with socket.create_connection(("127.0.0.1", int(site.url.rpartition(":")[2]))):
+        meta = json.load(urllib.request.urlopen(f"{site.url}/api/meta", timeout=20))
+    assert meta["artifact_is_available"]
+
+
+def test_a_busy_port_gives_only_the_error(site):
+    command = COMMAND, "dashboard", site.storage, "--port", site.url.rpartition(":")[2]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert not result.stdout and "Cannot listen" in result.stderr
+
+
+def test_saving_a_note_shows_success(page, site):
+    visit(page, site, study := run(n_trials=1, study={"storage": site.storage}), "/note")
+    page.locator("[data-testid=EditIcon], .MuiCardHeader-action button").first.click()
+    page.locator("textarea").first.fill("my note")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_text("Success to save the note").wait_for()
+    assert get_note(study) == "my note"
+
+
+def test_the_report_as_one_file_needs_no_network(page, site, tmp_path):
+    file, asked = tmp_path / "report.html", []
+    output_of(
+        COMMAND,
+        "report",
+        site.storage,
+        "--study",
+        site.study.study_name,
+        "--html",
+        file,
+        cwd=tmp_path,
+    )
+    page.on("request", lambda request: asked.append(request.url))
+    page.set_viewport_size({"width": 700, "height": 800})
+    page.set_content(file.read_text(encoding="utf-8"))
+    page.get_by_text(f"Best feasible trial {site.study.best_trial.number}:").wait_for()
+    page.locator("[data-id$=surrogate-0] .point").first.wait_for()
+    assert not overprinted(page) and not [url for url in asked if url.startswith("http")]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "redis"])
+def test_our_dashboard_names_the_best_feasible_trial(page, tmp_path, kind, request):
+    url = f"sqlite:///{tmp_path}/s.db" if kind == "sqlite" else request.getfixturevalue(kind)
+    study = make_study(open_storage(url) if kind == "redis" else url)
+    stored = [file.read_bytes() for file in tmp_path.glob("s.db")]
+    with serving(COMMAND, "dashboard", url) as address:
+        page.goto(f"{address}/dashboard/studies/{study._study_id}")
+        page.get_by_text("Best Trial (number=3)").wait_for()
+        answer(page).get_by_text("Best feasible trial 3: 4.25").wait_for()
+        assert "<i>y</i>=" in answer(page).inner_text() and NAME in answer(page).inner_text()
+        panel(page, "tradeoff-0-0").get_by_text(f"What {NAME} costs").wait_for()
+        page.get_by_text("Infeasible", exact=True).first.wait_for()
+        assert [file.read_bytes() for file in tmp_path.glob("s.db")] == stored
+        if kind == "sqlite":
+            add(study, 3.5, -0.1)
+            page.get_by_text("Best Trial (number=6)").wait_for()
+            answer(page).get_by_text("Best feasible trial 6: 3.5").wait_for()
 
 
 def test_the_callback_names_it_in_the_stock_dashboard(page, tmp_path):

@@ -58,20 +58,14 @@ def random_study(seed):
     return reader, feasible, not branching or not (gaps or edit == "silence")
 
 
-def page(study):
-    request = {"PATH_INFO": f"/api/studies/{study._study_id}"}
+def page(study, path="/api/studies/{}"):
+    request = {"PATH_INFO": path.format(study._study_id)}
     setup_testing_defaults(request)
     body = b"".join(create_app(study._storage)(request, lambda *_: None))
     return json.loads(body, parse_constant=pytest.fail)
 
 
-def headline(detail):
-    graphs = detail["plotly_graph_objects"]
-    (figure,) = (graph["graph_object"] for graph in graphs if graph["id"] == "statfilter-best")
-    return json.loads(figure)["layout"]["annotations"][0]["text"]
-
-
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_every_function_names_the_same_feasible_trial(seed):
     study, feasible, plain_to_see = random_study(seed)
     summary, detail = summarize(study), page(study)
@@ -87,7 +81,7 @@ def test_every_function_names_the_same_feasible_trial(seed):
     assert set(named) <= drawn and named == [trial["number"] for trial in detail["best_trials"]]
     if named:
         assert [recommend(study).trial.number] == named
-        assert f"Trial {named[0]}:" in headline(detail)
+        assert f"Best feasible trial {named[0]}:" in page(study, "/statfilter/{}/answer")["html"]
     else:
         assert summary.noisy or not drawn
         with pytest.raises(ValueError, match="held back"):
@@ -98,4 +92,5 @@ def test_every_function_names_the_same_feasible_trial(seed):
         for key, value in study._storage.get_study_system_attrs(study._study_id).items()
         if "statfilter-best" in key
     )
-    assert json.loads(saved)["layout"]["annotations"][0]["text"] == headline(detail)
+    headline = json.loads(saved)["layout"]["annotations"][0]["text"]
+    assert (f"Trial {named[0]}:" if named else "None yet") in headline

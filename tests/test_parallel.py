@@ -49,8 +49,8 @@ def test_a_point_is_pending_from_the_moment_its_first_parameter_is_asked_for(tmp
 @pytest.mark.parametrize("seed", [0, None])
 def test_workers_share_one_latin_hypercube(tmp_path, seed):
     storage = f"sqlite:///{tmp_path}/s.db"
-    design = np.array([ask(shared(storage, seed).ask()) for _ in range(10)])
-    assert (np.arange(10) == np.sort(np.floor(design * 10), axis=0).T).all()
+    design = np.array([ask(shared(storage, seed).ask()) for _ in range(12)])
+    assert (np.arange(12) == np.sort(np.floor(design * 12), axis=0).T).all()
 
 
 def test_threads_share_a_sampler():

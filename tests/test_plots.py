@@ -6,7 +6,10 @@ import pytest
 
 from base_problem import ask, bowl, objective, run, wall
 from optuna_statfilter import extras, summarize, visualization
+from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.storage import published
+from optuna_statfilter.visualization.measured import BOUND, UNBEATEN
 
 PLOTS = [getattr(visualization, name) for name in visualization.__all__]
 
@@ -27,13 +30,41 @@ def test_the_filter_plot_rings_the_undominated_trials(study):
         for n, a in pairs.items()
         if not any(b != a and b[0] <= a[0] and b[1] <= a[1] for b in pairs.values())
     }
-    assert set(trace(visualization.plot_filter(study), "filter").customdata) == expected
+    assert set(trace(visualization.plot_filter(study), UNBEATEN).customdata) == expected
 
 
 def test_the_filter_plot_shows_the_bound_of_the_last_suggestion(study):
-    assert trace(visualization.plot_filter(study), "bound U").x == (0, 0)
+    assert trace(visualization.plot_filter(study), BOUND).x == (0, 0)
     published_study = run(n_trials=7, strategy="published")
-    assert trace(visualization.plot_filter(published_study), "bound U").x == (0.1, 0.1)
+    size = Analysis.of(Results(published_study)).observations.outputs[1].scale
+    assert trace(visualization.plot_filter(published_study), BOUND).x[0] == pytest.approx(
+        0.1 * size
+    )
+
+
+def test_the_filter_plot_is_in_the_users_units_and_the_common_colours(study):
+    figure = visualization.plot_filter(study)
+    shown = trace(figure, "infeasible")
+    assert shown.x == pytest.approx([study.trials[n].constraints["c"] for n in shown.customdata])
+    assert (
+        shown.marker.color == trace(visualization.plot_progress(study), "infeasible").marker.color
+    )
+
+
+def test_the_surrogate_plot_picks_what_matters_and_keeps_categories_apart():
+    def function(trial):
+        x = [trial.suggest_float(name, 0, 1) for name in "abcdefghi"]
+        kind = trial.suggest_categorical("kind", ["p", "q", "r"])
+        return 0.01 * sum(x) + 3 * (x[6] - 0.4) ** 2 + "qpr".index(kind)
+
+    figure = visualization.plot_surrogate(run(function, 25))
+    assert {figure.layout.xaxis.title.text, figure.layout.yaxis.title.text} == {"g", "kind"}
+    assert figure.data[0].type == "heatmap"
+
+
+def test_no_map_of_a_converged_study_is_blank(study):
+    maps = [t for t in visualization.plot_surrogate(study).data if t.type == "contour"]
+    assert len(maps) == 2 and np.ptp(maps[1].z) > 0.5
 
 
 def test_progress_ends_at_the_best_feasible_value(study):
@@ -41,7 +72,7 @@ def test_progress_ends_at_the_best_feasible_value(study):
     assert trace(figure, "best feasible").y[-1] == pytest.approx(study.best_value)
     recorded = {t.number: published(t).get("acceptance") for t in study.trials}
     expected = {number: round(p, 3) for number, p in recorded.items() if p is not None}
-    shown = trace(figure, "acceptance probability")
+    shown = trace(figure, "chance of progress, as foreseen")
     assert len(expected) >= 10 and dict(zip(shown.x, shown.y, strict=True)) == expected
 
 

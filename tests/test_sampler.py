@@ -62,7 +62,7 @@ def test_every_kind_of_parameter():
 @pytest.mark.parametrize("size", [None, 9])
 @pytest.mark.parametrize("seed", [0, None])
 def test_the_start_up_is_a_latin_hypercube_from_the_first_trial(size, seed):
-    count = size or 5
+    count = size or 3
     strata = np.floor(points(run(n_trials=count, seed=seed, n_startup_trials=size).trials) * count)
     assert (np.arange(count) == np.sort(strata, axis=0).T).all()
 

@@ -34,6 +34,7 @@ def solve_surrogate(
     moving: Array,
     back_off: float,
     slack: Tensor | float = 0.0,
+    settled: float = constants.SQP_SETTLED,
 ) -> Array:
     """SQP on ``min cost`` subject to ``mean_c + back_off sd_c <= slack``.
 
@@ -76,9 +77,7 @@ def solve_surrogate(
     def linearise(z: bytes) -> tuple[Array, Array]:
         # SLSQP's own tests go on long after differences have become too noisy to help.
         path.append(np.frombuffer(z))
-        if len(path) > evaluations or (
-            len(path) > 1 and np.ptp(path[-2:], axis=0).max() < constants.SQP_SETTLED
-        ):
+        if len(path) > evaluations or (len(path) > 1 and np.ptp(path[-2:], axis=0).max() < settled):
             raise _Finished
         values, jacobian = slopes(terms, place(path[-1])[None], box, moving, 3e-6 * width)
         return values[0], jacobian[0].T * unit

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+from torch import Tensor
 
 from optuna_statfilter.acquisition.margin import AdaptiveMargin
 from optuna_statfilter.optim import constants
@@ -19,7 +20,11 @@ from optuna_statfilter.problem.observations import Array
 
 
 class Search:
-    """Fills ``candidates`` from ``box``, guided by the ``acquisition`` on ``surrogate``."""
+    """Fills ``candidates`` from ``box``, guided by the ``acquisition`` on ``surrogate``.
+
+    Args:
+        slack: ``(M,)`` each solution of the surrogate exceeds the limits by a random share of it.
+    """
 
     def __init__(
         self,
@@ -27,9 +32,11 @@ class Search:
         surrogate: DomainSurrogate,
         acquisition: AdaptiveMargin,
         box: Box,
+        slack: Tensor | None = None,
     ) -> None:
         self._candidates, self._surrogate, self._acquisition = candidates, surrogate, acquisition
         self._box, self._domain, self._rng = box, candidates.domain, candidates.rng
+        self._slack = slack
         self._discrete = self._domain.grid.discrete
         self._categorical = self._domain.grid.categories > 0
         self._confined = bool((box.high - box.low).min() < 1)
@@ -76,10 +83,14 @@ class Search:
 
     def _solve(self, point: Array, lcb_beta: float = 0.0, back_off: float = 0.0) -> Array:
         cost = partial(self._acquisition.cost, lcb_beta=lcb_beta)
+        settled = constants.ROUGH_SETTLED if self._surrogate.rough else constants.SQP_SETTLED
+        slack = 0.0 if self._slack is None else self._slack * self._rng.random()
 
         def solved(start: Array, among: Array) -> Array:
             moving = self._domain.movable(start, among)
-            found = solve_surrogate(self._surrogate, cost, start, self._box, moving, back_off)
+            found = solve_surrogate(
+                self._surrogate, cost, start, self._box, moving, back_off, slack, settled
+            )
             return eased(self._domain, found[None])[0]
 
         point = solved(point, ~self._categorical)  # relax the integers, then round them

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from botorch.acquisition import AcquisitionFunction
 from botorch.posteriors import Posterior
 from torch import Tensor
 
 from optuna_statfilter.models.interface import Prediction, Surrogate
-from optuna_statfilter.optim.constants import BINARY_BACK_OFF, BINARY_SHARPNESS
+from optuna_statfilter.optim.constants import BINARY_BACK_OFF, BINARY_SHARPNESS, ROUGH_NOISE
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
 
@@ -31,6 +33,7 @@ class DomainSurrogate(Surrogate):
         super().__init__()
         self.model, self.domain = model, domain
         self.n_objectives, self._cautious = n_objectives, cautious
+        self._relaxed: int | None = None
 
     @property
     def num_outputs(self) -> int:
@@ -42,10 +45,22 @@ class DomainSurrogate(Surrogate):
     def noise_sd(self) -> Tensor:
         return self.model.noise_sd()
 
+    @cached_property
+    def rough(self) -> bool:
+        return not self.domain.objective and bool(self.noise_sd()[0] > ROUGH_NOISE)
+
     def fantasise(self, pending: Tensor) -> DomainSurrogate:
-        return DomainSurrogate(
+        twin = DomainSurrogate(
             self.model.fantasise(pending), self.domain, self.n_objectives, self._cautious
         )
+        twin._relaxed = self._relaxed
+        return twin
+
+    def relaxing(self, j: int) -> DomainSurrogate:
+        """With every constraint but output ``j`` marked as one that allows no violation."""
+        twin = DomainSurrogate(self.model, self.domain, self.n_objectives, self._cautious)
+        twin._relaxed = j
+        return twin
 
     def predict(self, x: Tensor) -> Prediction:
         return self.at(x.numpy())
@@ -61,6 +76,9 @@ class DomainSurrogate(Surrogate):
             k = known.shape[1]
             prediction.mean[..., :k] = prediction.warp.select(slice(k)).forward(known)
             prediction.sd[..., :k] = _KNOWN_SD
+        if self._relaxed is not None:
+            others = torch.from_numpy(np.arange(self.num_outputs) != self._relaxed)
+            prediction = prediction._replace(binary=others)
         return prediction
 
 

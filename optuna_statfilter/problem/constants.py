@@ -21,4 +21,5 @@ RUNG = 0.3  # the log of the ratio between rungs, as curves change ever more slo
 CURVE_WIDTH = 0.2  # of the way from a first report to the best end: where the scale turns to a log
 CURVE_PRIOR = 10.0, 0.2, 0.5  # sds by which the three weights may differ from the next rung's
 CURVE_DOUBT = 0.5  # of the change from rung to rung, counted as one more curve's error
-LEAST_DOUBT, MOST_DOUBT = 1e-3, 10.0  # a forecast is never a measurement; past this it is noise
+CURVE_PERSISTENCE = 3.0  # over the count of curves: twice the correlation of neighbouring rungs
+DOUBTS = 1e-3, 2.5  # never a measurement; nor so vague that the sampler would return for ever

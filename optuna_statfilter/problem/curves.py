@@ -70,13 +70,12 @@ class CurveModel:
             self._rungs.insert(0, later._replace(signal=float(targets[known].var())))
 
     def estimate(self, curve: Curve) -> tuple[float, float]:
-        """The final value, and its variance over that of such forecasts; NaN if it says nothing."""
+        """The final value, and its variance over that of such forecasts; NaN before any rung."""
         if (k := self._rung(curve)) < 0:
             return np.nan, np.inf
         mean, variance = self._forecast(curve, k)
-        doubt = max(variance / max(self._rungs[k].signal, 1e-300), constants.LEAST_DOUBT)
-        informative = doubt < constants.MOST_DOUBT
-        return float(self._finals.inverse(np.array(mean))) if informative else np.nan, doubt
+        doubt = np.clip(variance / max(self._rungs[k].signal, 1e-300), *constants.DOUBTS)
+        return float(self._finals.inverse(np.array(mean))), float(doubt)
 
     def chance_below(self, curve: Curve, bar: float) -> float:
         if (k := self._rung(curve)) < 0:
@@ -150,6 +149,8 @@ def _regress(features: Array, targets: Array, later: _Rung) -> _Rung:
     # Welch and Satterthwaite's degrees of freedom for a sum of variances.
     total = variance + later.variance
     freedom = total**2 / (variance**2 / freedom + later.variance**2 / later.freedom)
+    # With few curves the weights miss what persists, so one rung's error foretells the next's.
+    total += constants.CURVE_PERSISTENCE / len(targets) * (variance * later.variance) ** 0.5
     return _Rung(
         later.weights + shift, covariance + later.covariance, total, min(freedom, len(targets)), 0.0
     )

@@ -62,7 +62,16 @@ class Answer:
     def obstacle(self) -> str:
         """Why there is no answer."""
         if not (miss := self.nearest_miss()):
-            return "No trial has completed."
+            if not (stopped := self.results.nearest_unfinished()):
+                return "No trial has completed."
+            number, name = (
+                self.results.finished[stopped[0]].number,
+                self.results.table.names[stopped[1]],
+            )
+            return (
+                f"No trial has completed. Trial {number} comes nearest, held back by {name!r}: "
+                f"{self.results.table.describe(*stopped)}."
+            )
         row, j = miss
         name, table = self.results.constraint_names[j], self.results.constraints
         nearest = f"Trial {self.results.numbers[row]} comes nearest, held back by {name!r}"

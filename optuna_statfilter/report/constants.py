@@ -1,6 +1,6 @@
 """The constants that steer the reports, each with its reason."""
 
-FEWEST_TRIALS = 5  # as for the sampler's first model
+FEWEST_TRIALS = 5  # with fewer, a model's intervals are only its prior's
 CONFIDENCE = 0.95
 
 # The fitted kernel is itself uncertain, and trials were not chosen at random, so a GP's Gaussian
@@ -14,6 +14,7 @@ RELAXATIONS = 0.01, 0.1  # of a constraint's typical size; the second steps over
 AT_LIMIT = 0.005  # likewise; the solver stops about this short of a rough limit
 
 # Stopping
+TOLERANCE = 0.002  # of the best value: well under what a user would call the same result
 UNLIKELY = 0.01  # chance of a worthwhile gain, at which one would take a hundred trials
 PATIENCE = 15, 2  # trials, and more for each parameter: enough to find another basin
 CHECK_EVERY = 6  # trials, as a check costs over half as much as a suggestion

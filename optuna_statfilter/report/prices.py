@@ -66,6 +66,25 @@ def binding_constraints(analysis: Analysis) -> dict[str, Price]:
     return prices
 
 
+def price_on_the_curve(analysis: Analysis, best: int, j: int) -> tuple[int, Price] | None:
+    """The nearest trial beyond limit ``j`` that beats row ``best`` by more than roughness could.
+
+    Failing that, the best one beyond it, with no price.
+    """
+    results, model = analysis.results, analysis.model
+    c, f = results.constraints.c[:, j], results.f[:, 0] * results.signs[0]
+    rows = [row for row in results.curve(j).tolist() if c[row] > 0 and -np.inf < f[row] < f[best]]
+    offset, scale = analysis.observations.units[:, 0]
+    warp = model.warp.select(slice(1))
+    level = warp.forward(torch.from_numpy((results.f[best] - offset) / scale))
+    step = warp.inverse(level + model.noise_sd()[0]) - warp.inverse(level)
+    sd = math.sqrt(2) * abs(scale * float(step))
+    for row in rows:
+        if f[best] - f[row] > CLEARLY * sd:
+            return row, Price(float((f[best] - f[row]) / c[row]), float(sd / c[row]))
+    return (rows[-1], Price(None, None)) if rows else None
+
+
 def _without_penalties(analysis: Analysis) -> Analysis:
     """If no infeasible trial beats the best feasible one, their values may be penalties."""
     data = analysis.observations

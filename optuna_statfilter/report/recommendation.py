@@ -11,7 +11,7 @@ from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.report.answer import find_answer
 from optuna_statfilter.report.constants import CONFIDENCE
 from optuna_statfilter.study.advice import unreported
-from optuna_statfilter.study.results import Results
+from optuna_statfilter.study.results import Limits, Results
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,11 @@ class Recommendation:
 
 
 def recommend(
-    study: Study, confidence: float = CONFIDENCE, *, noisy: bool | None = None
+    study: Study,
+    confidence: float = CONFIDENCE,
+    *,
+    noisy: bool | None = None,
+    limits: Limits | None = None,
 ) -> Recommendation:
     """The best trial that is feasible with probability ``confidence``.
 
@@ -34,13 +38,15 @@ def recommend(
     Args:
         noisy: Whether a trial's results vary from run to run. By default they are taken to
             wherever the trials do not show otherwise.
+        limits: Asks "what if": other limits by name, in the units given to `constrain` or
+            ``set_constraint``. A band takes a pair, the lower end first.
 
     Raises:
         ValueError: If no trial qualifies, or the study has several objectives.
     """
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}.")
-    results = Results(study)
+    results = Results(study, limits=limits)
     if len(results.signs) > 1:
         raise ValueError("No one trial is best in several objectives; see summarize(study).best.")
     analysis = None if noisy is False else Analysis.of(results)

@@ -1,8 +1,8 @@
-"""The termination check, as a callback."""
+"""The termination check, as a function and as a callback."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -28,6 +28,24 @@ from optuna_statfilter.study.storage import innermost
 _logger = optuna.logging.get_logger(f"optuna.{__name__}")
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """It is true where the study should stop, so ``if should_stop(study):`` works."""
+
+    stop: bool
+    reason: str
+
+    def __bool__(self) -> bool:
+        return self.stop
+
+
+def should_stop(
+    study: Study, *, tolerance: float = constants.TOLERANCE, patience: int | None = None
+) -> Verdict:
+    """Whether `FilterStopper` with these options would stop now, and why."""
+    return FilterStopper(tolerance=tolerance, patience=patience).verdict(study, Results(study))
+
+
 class FilterStopper:
     """Stop a study once no worthwhile gain is likely. It never stops before a trial is feasible.
 
@@ -44,7 +62,9 @@ class FilterStopper:
         >>> study.optimize(objective, n_trials=500, callbacks=[FilterStopper()])
     """
 
-    def __init__(self, *, tolerance: float = 0.002, patience: int | None = None) -> None:
+    def __init__(
+        self, *, tolerance: float = constants.TOLERANCE, patience: int | None = None
+    ) -> None:
         if not (isinstance(tolerance, Real) and 0 < float(tolerance) < 1):
             raise ValueError(f"tolerance must be between 0 and 1, such as 0.01, not {tolerance!r}.")
         whole = isinstance(patience, Integral) and not isinstance(patience, bool)
@@ -57,10 +77,17 @@ class FilterStopper:
         self._caches: PerStudy[Cache] = PerStudy(Cache)
 
     def __call__(self, study: Study, trial: FrozenTrial) -> None:
-        results = Results(study)
+        if verdict := self.verdict(study, Results(study), constants.CHECK_EVERY):
+            _logger.warning(f"Stopping after trial {trial.number}: {verdict.reason}")
+            study.stop()
+
+    def verdict(
+        self, study: Study, results: Results, every: int = 1, fitted: Cache | None = None
+    ) -> Verdict:
+        """A model is asked only on ``every`` so many trials; ``fitted`` may have one already."""
         rows = np.flatnonzero(results.feasible & np.isfinite(results.f).all(axis=1))
         if not len(rows):
-            return
+            return Verdict(False, "No trial is feasible yet.")
         f = results.f * results.signs
         spread = np.array([typical_size(column - np.median(column[rows])) for column in f.T])
         size = np.abs(f[rows].min(axis=0)) if f.shape[1] == 1 else spread
@@ -71,20 +98,21 @@ class FilterStopper:
         patience = self._patience or max(
             base + per_parameter * len(results.trials[rows[-1]].params), last_gain
         )
-        if waited < patience or (waited - patience) % constants.CHECK_EVERY:
-            return
+        gain = " or ".join(f"{value:.3g}" for value in worthwhile)
+        if waited < patience:
+            wait = f"{patience - waited} more trials without a gain of {gain}"
+            return Verdict(False, f"Trial {last_gain} made a worthwhile gain. Wait for {wait}.")
+        stalled = f"The last {waited} trials gained less than {gain}"
         with isolated():
-            state = self._state(study, results, trial.number)
-            chance = _chance_of_gain(state, worthwhile) if state else 1.0
-        if chance < constants.UNLIKELY:
-            gain = " or ".join(f"{value:.3g}" for value in worthwhile)
-            _logger.warning(
-                f"Stopping after trial {trial.number}: the last {waited} trials gained less than "
-                f"{gain}, and the most promising point has a {chance:.1%} chance of gaining that."
-            )
-            study.stop()
+            state = None if (waited - patience) % every else self._state(study, results, fitted)
+            if state is None:
+                return Verdict(False, f"{stalled}, but no model has confirmed that none will.")
+            chance = _chance_of_gain(state, worthwhile)
+        stop = chance < constants.UNLIKELY
+        odds = f"the most promising point has a {chance:.1%} chance of gaining that"
+        return Verdict(stop, f"{stalled}, {'and' if stop else 'but'} {odds}.")
 
-    def _state(self, study: Study, results: Results, number: int) -> State | None:
+    def _state(self, study: Study, results: Results, fitted: Cache | None) -> State | None:
         """As the sampler would see it, and with the sampler's hyperparameters if it has any."""
         sampler, pins = innermost(study.sampler)
         planner, trials = getattr(sampler, "planner", Planner(Known())), results.all_trials
@@ -95,9 +123,13 @@ class FilterStopper:
             state = planner.guided(*planner.state(results, distributions, pins)[:2])
         except LimitError:
             return None
-        theirs = planner.caches.find(study.study_name, trials)
+        theirs = fitted or planner.caches.find(study.study_name, trials)
         learner = theirs.whole.frozen() if theirs else None
-        cache = Cache(learner) if learner else self._caches.take(study.study_name, trials, number)
+        cache = (
+            Cache(learner)
+            if learner
+            else self._caches.take(study.study_name, trials, trials[-1].number)
+        )
         return prepared(replace(state, cache=cache))
 
 

@@ -11,6 +11,7 @@ from optuna_statfilter.acquisition.entries import Entries, violations
 from optuna_statfilter.optim.region import neighbourhood
 from optuna_statfilter.strategies import constants
 from optuna_statfilter.strategies.exploring import explore, has_no_slope
+from optuna_statfilter.strategies.mapping import map_tradeoff
 from optuna_statfilter.strategies.state import Progress, State, Suggestion
 from optuna_statfilter.strategies.step import Step, take_step
 
@@ -18,6 +19,8 @@ from optuna_statfilter.strategies.step import Step, take_step
 def suggest(state: State) -> Suggestion:
     if has_no_slope(state):
         return explore(state)
+    if state.slack and (suggestion := map_tradeoff(state)):
+        return suggestion
     if state.observations.n_objectives > 1 or not len(state.entries.h):
         step, solved = take_step(state, state.whole_space), None
     else:
@@ -48,6 +51,11 @@ def _count_failures(state: State) -> Progress:
 def _take_turn(state: State) -> tuple[Step, int | None]:
     """The step, and the number of the trial at the bottom of the best basin if that is solved."""
     data, entries, solved = state.observations, state.entries, state.progress.solved
+    if len(state.tried) % 2 and (gain := _rough_gain(state)):
+        step = take_step(state, state.whole_space, np.array([gain]))
+        if step.probability > constants.ROUGH_CHANCE:
+            return step, solved
+
     # The spread can dwarf the optimum, so a gain has to be small next to both.
     size = abs(data.outputs[0].offset / data.outputs[0].scale + entries.y[0, 0])
     size = np.clip(size, constants.LEAST_SIZE, 1)
@@ -76,6 +84,15 @@ def _improve(state: State, negligible: float) -> Step:
         if step.promise > negligible or not clustered:
             return step
     return take_step(state, near)
+
+
+def _rough_gain(state: State) -> float:
+    """What every other step has to promise on a rough objective, or floats would only creep."""
+    if not (state.entries.feasible and state.domain.size == np.inf and state.global_model.rough):
+        return 0.0
+    # The objective is 0 at the median of the early trials.
+    typical = max(0.0, np.nanquantile(state.observations.y[:, 0], 0.75))
+    return constants.ROUGH_GAIN * max(float(typical - state.entries.y[0, 0]), 0.0)
 
 
 def _recent_gain(state: State) -> float:

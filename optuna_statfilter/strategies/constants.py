@@ -3,9 +3,9 @@
 Gains are shares of the objective's spread, and violations of each constraint's typical size.
 """
 
-STARTUP_TRIALS = 5  # the priors carry a model from few trials, and each blind trial is a lost one
-GUIDED_TRIALS = 3  # at earlier studies' best points; the model chooses among any others
-GUIDED_STARTUP = 2  # trials of the design after those, which show whether they are any good
+STARTUP_TRIALS = 3  # the priors carry a model from few trials, and each blind trial is a lost one
+GUIDED_TRIALS = 4  # at earlier studies' best points; the model chooses among any others
+GUIDED_STARTUP = 1  # trials of the design after those, which show whether they are any good
 
 # The published method
 PUBLISHED_CANDIDATES = 512  # the slides give no number; this many cost as much as the particles
@@ -21,6 +21,8 @@ OPENING_CHANCE = 0.1  # below it, both scores come from a GP's tails and their r
 NEGLIGIBLE_GAIN = 1e-6  # about the precision that the noise floor allows
 CLEAR_GAIN = 1e-3  # less is polishing
 SLACK = 10  # times either gain: well clear of it, so that turns do not flip on the threshold
+ROUGH_GAIN = 0.06  # of the best trial's lead over a typical one: more than creeping can gain
+ROUGH_CHANCE = 1e-3  # below it, that turn goes back to small gains
 LEAST_SIZE = 1e-4  # stands for the size of an optimum near zero
 RECENT_TRIALS = 4  # and one for each parameter: time enough for a step to pay off
 FAILURES_BEFORE_LOCAL = 3  # the local model is worse than the global one when used often
@@ -33,3 +35,7 @@ FILL_FEASIBILITY = 2  # power of its probability, so that emptiness cannot outwe
 # Screening
 MODELLED = 12, 48  # constraints, on the most trials and on few: about a second per suggestion
 SCREENING_ENTRIES = 4  # the incumbent, and the near misses that show what holds it back
+
+# Slack
+SOLVED_TURNS = 4  # once the optimum is solved, one turn in so many still looks for a better basin
+MAPPING_CHANCE = 0.003  # below it the curve is known, or the limit does not bind

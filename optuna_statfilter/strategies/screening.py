@@ -29,6 +29,7 @@ def screened(state: State) -> State:
     gaps = np.isnan(data.y[:, plain])
     usual = 2 * gaps.sum(axis=1, keepdims=True) > len(plain)
     plain = plain[(gaps == usual).all(axis=0)]
+    plain = np.array([j for j in plain if data.outputs[j].name not in state.slack], dtype=int)
     if len(plain) <= room + 1:
         return state
 

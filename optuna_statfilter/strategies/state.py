@@ -74,6 +74,7 @@ class State:
     user_model: ModelFactory | None = None
     sources: Sequence[Mapping[str, Source]] = ()  # each earlier study's, by output
     hints: Array | None = None  # (S, d) those studies' best points
+    slack: Mapping[str, float] = field(default_factory=dict)  # in the user's units
 
     @cached_property
     def categorical(self) -> Array:

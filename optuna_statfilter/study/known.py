@@ -43,11 +43,12 @@ class _Params(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Known:
-    """``known_constraints``, ``known_objective`` and ``search_space``."""
+    """``known_constraints``, ``known_objective``, ``search_space`` and ``slack``."""
 
     rules: Mapping[str, Rule] = field(default_factory=dict)
     objective: Objective | None = None
     search_space: Distributions = field(default_factory=dict)
+    slack: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, sampler: object) -> Known:

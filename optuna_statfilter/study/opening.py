@@ -10,6 +10,7 @@ import re
 import warnings
 from pathlib import Path
 
+import optuna
 import sqlalchemy
 from optuna.exceptions import ExperimentalWarning
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage
@@ -46,6 +47,16 @@ def open_storage(location: str) -> BaseStorage:
         return _from_url(location) if "://" in location else _from_file(Path(location))
     except _Unusable as cause:
         raise StorageError(f"Cannot open the storage: {cause}.") from None
+
+
+def open_studies(storage: BaseStorage, wanted: str | None) -> list[optuna.Study]:
+    names = [study.study_name for study in storage.get_all_studies()]
+    if not names:
+        raise StorageError("The storage holds no study.")
+    if wanted is not None and wanted not in names:
+        raise StorageError(f"There is no study {wanted!r}. The storage holds {names}.")
+    chosen = names if wanted is None else [wanted]
+    return [optuna.load_study(study_name=name, storage=storage) for name in chosen]
 
 
 def _from_file(path: Path) -> BaseStorage:

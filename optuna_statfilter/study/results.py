@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 
 import numpy as np
 from optuna import Study
@@ -14,7 +15,9 @@ from optuna_statfilter.problem.dominance import nondominated
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study.constraints import constraint_table
 from optuna_statfilter.study.known import Known
-from optuna_statfilter.study.storage import all_trials, rule_values, study_records
+from optuna_statfilter.study.storage import all_trials, published, rule_values, study_records
+
+Limits = Mapping[str, float | tuple[float, float]]
 
 
 class Results:
@@ -29,7 +32,11 @@ class Results:
     """
 
     def __init__(
-        self, study: Study, trials: Sequence[FrozenTrial] | None = None, known: Known | None = None
+        self,
+        study: Study,
+        trials: Sequence[FrozenTrial] | None = None,
+        known: Known | None = None,
+        limits: Limits | None = None,
     ) -> None:
         self._study, self.study_name = study, study.study_name
         self.signs = np.where(np.array(study.directions) == StudyDirection.MAXIMIZE, -1.0, 1.0)
@@ -39,6 +46,8 @@ class Results:
         self.revisions, amendments = study_records(study)
         rules = rule_values(self.finished, amendments) | self.known.evaluate(self.finished)
         self.table = constraint_table(self.finished, rules, self.revisions)
+        for name, limit in (limits or {}).items():
+            self.table = self.table.with_limits(name, *self._as_pair(name, limit))
         self.complete = np.array([t.state == TrialState.COMPLETE for t in self.finished], bool)
 
         self.trials = [self.finished[row] for row in np.flatnonzero(self.complete).tolist()]
@@ -59,13 +68,58 @@ class Results:
         """``(n,)`` total violations; NaN where a constraint was not measured."""
         return self.table.violations[self.complete].sum(axis=1)
 
+    @cached_property
+    def slack(self) -> Mapping[str, float]:
+        """The sampler's, or for a reader without one, that of the last suggestion."""
+        records = (published(trial) for trial in reversed(self.all_trials))
+        return self.known.slack or next(filter(None, records), {}).get("slack", {})
+
     def front(self, among: Array) -> Array:
         """The rows in the mask ``among`` that no other beats: with one objective, the best."""
         rows = np.flatnonzero(among)
         return rows[nondominated((self.f * self.signs)[rows])]
 
+    def column(self, name: str) -> int:
+        if name not in self.table.names:
+            raise ValueError(f"The study has no constraint {name!r}. It has {self.table.names}.")
+        return self.table.names.index(name)
+
+    def curve(self, j: int, objective: int = 0) -> Array:
+        """The rows that no other beats in both constraint ``j`` and the objective, by rising c."""
+        if objective not in range(len(self.signs)):
+            raise ValueError(f"objective must be one of {list(range(len(self.signs)))}.")
+        c, f = self.constraints.c, (self.f * self.signs)[:, objective]
+        rows = np.flatnonzero((np.delete(c, j, axis=1) <= 0).all(axis=1) & (c[:, j] < np.inf))
+        return rows[nondominated(np.column_stack([c[:, j], f])[rows])]
+
     def nearest_miss(self) -> tuple[int, int]:
         """The row of the least violated trial, and the column most to blame for it."""
-        violations = self.table.violations[self.complete]
-        row = np.lexsort((np.nansum(violations, axis=1), np.isnan(violations).sum(axis=1)))[0]
-        return int(row), int(np.nan_to_num(violations[row], nan=5e-324).argmax())
+        return _least_violated(self.table.violations[self.complete])
+
+    def nearest_unfinished(self) -> tuple[int, int] | None:
+        """Likewise in ``table``, among the trials that broke a limit and ended there."""
+        rows = np.flatnonzero((self.table.c > 0).any(axis=1) & ~self.complete)
+        if not len(rows):
+            return None
+        row, j = _least_violated(np.nan_to_num(self.table.violations[rows]))
+        return int(rows[row]), j
+
+    def _as_pair(self, name: str, limit: object) -> tuple[float, float]:
+        """``at_most`` and ``at_least``. A single number replaces the one that ``name`` has."""
+        j = self.column(name)
+        row = -1 - int(self.table.declared[::-1, j].argmax())
+        has = np.isfinite([self.table.at_most[row, j], self.table.at_least[row, j]]).tolist()
+        match limit:
+            case Real() if has == [True, False] and not np.isnan(float(limit)):
+                return float(limit), -np.inf
+            case Real() if has == [False, True] and not np.isnan(float(limit)):
+                return np.inf, float(limit)
+            case (Real() as low, Real() as high) if float(low) <= float(high):
+                return float(high), float(low)
+        wanted = "a pair (at_least, at_most), as it is a band" if all(has) else "a number"
+        raise ValueError(f"The limit of {name!r} must be {wanted}, not {limit!r}.")
+
+
+def _least_violated(violations: Array) -> tuple[int, int]:
+    row = np.lexsort((np.nansum(violations, axis=1), np.isnan(violations).sum(axis=1)))[0]
+    return int(row), int(np.nan_to_num(violations[row], nan=5e-324).argmax())

@@ -13,12 +13,33 @@ from optuna_statfilter.study.results import Results
 
 require("plotly", "plots")
 
-from optuna_statfilter.visualization import measured, modelled  # noqa: E402
+from optuna_statfilter.visualization import curve, measured, modelled  # noqa: E402
+from optuna_statfilter.visualization.style import notice  # noqa: E402
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-__all__ = ["plot_constraints", "plot_correlation", "plot_filter", "plot_progress", "plot_surrogate"]
+__all__ = [
+    "plot_constraints",
+    "plot_correlation",
+    "plot_filter",
+    "plot_progress",
+    "plot_surrogate",
+    "plot_tradeoff",
+]
+
+
+def plot_tradeoff(study: Study, name: str | None = None, objective: int = 0) -> Figure:
+    """The objective against a constraint, on both sides of its limit, with the model's band.
+
+    By default, the constraint that trials violate most often.
+    """
+    results = Results(study)
+    if name is None and not results.constraint_names:
+        return notice("Trade-off", "No trial has set a constraint.")
+    if name is None:
+        name = results.constraint_names[(results.table.c > 0).sum(axis=0).argmax()]
+    return curve.tradeoff_figure(results, Analysis.of(results), name, objective)
 
 
 def plot_filter(study: Study, objective: int = 0) -> Figure:
@@ -39,7 +60,7 @@ def plot_constraints(study: Study, objective: int = 0) -> Figure:
 def plot_surrogate(study: Study, params: Sequence[str] | None = None, objective: int = 0) -> Figure:
     """The surrogate and the acceptance probability over one or two parameters.
 
-    The others stay at the best trial's values. By default, the first two that it uses.
+    The others stay at the best trial's values. By default, the two that matter most.
     """
     return modelled.surrogate_figure(Analysis.of(Results(study)), params, objective)
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import compress
 from textwrap import wrap
 
 import numpy as np
-from plotly.graph_objects import Figure, Scatter
+from plotly.graph_objects import Figure
 from plotly.subplots import make_subplots
 
 from optuna_statfilter.acquisition.entries import Entries
 from optuna_statfilter.problem.dominance import nondominated
-from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.problem.scaling import typical_size
 from optuna_statfilter.report.answer import Answer, noise_note
 from optuna_statfilter.strategies.state import Progress
@@ -18,17 +18,20 @@ from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.storage import latest_progress, published
 from optuna_statfilter.visualization.style import (
     ACCENT,
-    FEASIBLE,
     INFEASIBLE,
-    UNMEASURED,
+    INK,
+    by_feasibility,
     dots,
     finish,
+    good_part,
     notice,
     numbers,
     objective_name,
+    short,
     text,
 )
 
+UNBEATEN, BOUND = "unbeaten on both", "most violation sought"
 _MOST_CONSTRAINTS = 12
 _MOST_NAMED = 8
 _LINE = 70  # characters
@@ -61,8 +64,6 @@ def filter_figure(results: Results, objective: int = 0, most: int | None = None)
     if not len(rows):
         return notice("Filter", "No trial has a finite value and violation yet.")
     entries = rows[nondominated(np.column_stack([results.h, sign * f])[rows])]
-    history = rows[-(most or len(rows)) :]
-    age = {"color": results.numbers[history].tolist(), "colorscale": [INFEASIBLE, FEASIBLE]}
     ring = {"color": ACCENT, "size": 11, "symbol": "circle-open", "line": {"width": 2}}
 
     # Each entry shuts out what lies right of beta h and above a line that falls with gamma.
@@ -72,37 +73,38 @@ def filter_figure(results: Results, objective: int = 0, most: int | None = None)
     corners = np.append(drawn.beta * results.h[entries], 1.05 * results.h[rows].max())
     across = np.repeat(corners, 2)[1:-1]
     envelope = np.repeat(f[entries], 2) - slope * across
-    figure = Figure(
-        [
-            dots(
-                results.h[history],
-                f[history],
-                results.numbers[history],
-                "trials (later are bluer)",
-                "",
-                marker=age,
-            ),
-            dots(
-                results.h[entries], f[entries], results.numbers[entries], "filter", "", marker=ring
-            ),
-            Scatter(
-                x=numbers(across),
-                y=numbers(envelope),
-                mode="lines",
-                name="envelope",
-                line_color=ACCENT,
-            ),
-            Scatter(
-                x=[drawn.h_max] * 2,
-                y=numbers(np.array([f[rows].min(), f[rows].max()])),
-                mode="lines",
-                name="bound U",
-                line={"color": "#444", "dash": "dot"},
-            ),
-        ]
+    # With one constraint, its own units are the plainest.
+    table, unit, title = results.table, 1.0, "total violation, each limit's in its typical size"
+    if len(table.names) == 1:
+        unit, title = (
+            typical_size(table.signed(0)[0]),
+            f"how far {short(table.names[0])} is beyond its limit",
+        )
+    h, bound = unit * results.h, unit * drawn.h_max
+    bound = max([bound, *(results.slack.values() if len(table.names) == 1 else ())])
+    figure = Figure(by_feasibility(results, h, f, most))
+    figure.add_trace(
+        dots(h[entries], f[entries], results.numbers[entries], UNBEATEN, "", marker=ring)
     )
-    figure.update_layout(xaxis_title="violation (0 is feasible)", yaxis_title=name)
-    return finish(figure, "Filter")
+    side = "below" if sign > 0 else "above"
+    figure.add_scatter(
+        x=numbers(unit * across),
+        y=numbers(envelope),
+        mode="lines",
+        name=f"a trial counts as progress {side} this",
+        line_color=ACCENT,
+    )
+    figure.add_scatter(
+        x=[bound] * 2,
+        y=numbers(np.array([f[rows].min(), f[rows].max()])),
+        mode="lines",
+        name=BOUND,
+        line={"color": INK, "dash": "dot"},
+    )
+    figure.update_layout(
+        xaxis_title=title, yaxis_title=name, yaxis_range=good_part(results, objective)
+    )
+    return finish(figure, "The filter: violation against the objective")
 
 
 def progress_figure(results: Results, objective: int = 0, most: int | None = None) -> Figure:
@@ -112,7 +114,14 @@ def progress_figure(results: Results, objective: int = 0, most: int | None = Non
     steps = np.flatnonzero(
         np.r_[True, best[1:] != best[:-1]][: len(best)] | (results.numbers == results.numbers[-1:])
     )
-    figure = Figure(_by_feasibility(results, results.numbers, f, most))
+    figure = Figure(by_feasibility(results, results.numbers, f, most))
+    # A pruned trial's value is its last report.
+    broken = (results.table.c > 0).any(axis=1) & ~results.complete
+    stopped = [t for t in compress(results.finished, broken) if t.values][-(most or len(broken)) :]
+    if stopped:
+        at, reports = np.array([(t.number, t.values[objective]) for t in stopped]).T
+        cross = {"color": INFEASIBLE, "symbol": "x", "size": 7}
+        figure.add_trace(dots(at, reports, at.astype(int), "infeasible, pruned", "", marker=cross))
     line = {"color": ACCENT, "shape": "hv"}
     figure.add_scatter(
         x=results.numbers[steps].tolist(),
@@ -131,7 +140,7 @@ def progress_figure(results: Results, objective: int = 0, most: int | None = Non
                 trials,
                 chances[known].round(3),
                 trials,
-                "acceptance probability",
+                "chance of progress, as foreseen",
                 "#1b9e77",
                 yaxis="y2",
             )
@@ -139,7 +148,7 @@ def progress_figure(results: Results, objective: int = 0, most: int | None = Non
         figure.update_layout(
             xaxis_anchor="y2",
             yaxis_domain=[0.32, 1],
-            yaxis2={"domain": [0, 0.24], "range": [-0.1, 1.1], "title": "probability"},
+            yaxis2={"domain": [0, 0.24], "range": [-0.1, 1.1], "title": "chance"},
         )
     return finish(figure, "Progress")
 
@@ -162,7 +171,7 @@ def constraints_figure(results: Results, objective: int = 0) -> Figure:
             margin, limits = (table.values[:, j], text(table.names[j])), set(pairs.pop())
         panels = ((results.numbers, "trial"), margin), (margin, (results.f[:, objective], name))
         for col, ((x, x_title), (y, y_title)) in enumerate(panels, start=1):
-            for trace in _by_feasibility(results, x, y, showlegend=row == col == 1):
+            for trace in by_feasibility(results, x, y, showlegend=row == col == 1):
                 figure.add_trace(trace, row, col)
             figure.update_xaxes(title=x_title, zeroline=False, row=row, col=col)
             figure.update_yaxes(title=y_title, zeroline=False, row=row, col=col)
@@ -172,27 +181,6 @@ def constraints_figure(results: Results, objective: int = 0) -> Figure:
     some = f", the {len(shown)} most often violated" * (len(shown) < len(most_violated))
     return finish(
         figure,
-        f"Constraints and their limits (a margin is met from 0 up){some}",
+        f"Constraints{some} (a margin is met from 0 up)",
         180 + 240 * len(shown),
     )
-
-
-def _by_feasibility(
-    results: Results, x: Array, y: Array, most: int | None = None, showlegend: bool = True
-) -> list[Scatter]:
-    recent = np.arange(len(x)) >= len(x) - (most or len(x))
-    violated = (results.constraints.c > 0).any(axis=1)
-    groups = [(violated, "infeasible", INFEASIBLE), (results.feasible, "feasible", FEASIBLE)]
-    if (unmeasured := ~violated & ~results.feasible).any():
-        groups.append((unmeasured, "not measured", UNMEASURED))
-    return [
-        dots(
-            x[rows & recent],
-            y[rows & recent],
-            results.numbers[rows & recent],
-            name,
-            colour,
-            showlegend=showlegend,
-        )
-        for rows, name, colour in groups
-    ]

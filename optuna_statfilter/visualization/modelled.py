@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,16 @@ from optuna_statfilter.visualization.style import (
     FEASIBLE,
     dots,
     finish,
+    good_part,
     notice,
     numbers,
     objective_name,
+    short,
     text,
 )
 
 _NO_MODEL = f"A model needs {FEWEST_TRIALS} completed trials, and a study within the size limits."
+_BLANK = 0.05  # a map of chances that differ by less shows nothing
 _TICKS = {1: 200, 2: 40}
 
 
@@ -55,10 +59,11 @@ def correlation_figure(analysis: Analysis | None) -> Figure:
 def surrogate_figure(
     analysis: Analysis | None, params: Sequence[str] | None = None, objective: int = 0
 ) -> Figure:
-    title = "Surrogate, through the best trial"
+    title = "The model, through the best trial"
     if analysis is None:
         return notice(title, _NO_MODEL)
-    name, columns = objective_name(analysis.results, objective), _columns(analysis, params)
+    objective_name(analysis.results, objective)
+    columns = _columns(analysis, params, objective)
     ticks = [_ticks(analysis, i, _TICKS[len(columns)]) for i in columns]
     x = np.tile(analysis.centre, (math.prod(map(len, ticks)), 1))
     x[:, columns] = np.stack(np.meshgrid(*ticks), axis=-1).reshape(len(x), -1)
@@ -71,17 +76,31 @@ def surrogate_figure(
             for sds in (-2, 0, 2)
         )
         acquisition = AcceptanceProbability(analysis.surrogate, analysis.filter)
-        chance = np.exp(evaluate(acquisition, x)).round(3)
+        chance, second = np.exp(evaluate(acquisition, x)).round(3), "chance of progress"
+        if (chance > _BLANK).mean() < _BLANK:  # as in a study that has converged
+            within = analysis.probability_within(
+                prediction.mean[0].numpy(), prediction.sd[0].numpy()
+            )
+            chance = within[:, analysis.observations.n_objectives :].prod(axis=1).round(3)
+            second = "chance of being feasible"
+    count = 1 + (np.ptp(chance) >= _BLANK)
 
     def values(unit: Array, i: int) -> Array:
         points = np.tile(analysis.centre, (len(unit), 1))
         points[:, i] = unit
         return analysis.domain.grid.to_values(points)[:, i]
 
-    titles = [f"predicted {name}", "acceptance probability"]
-    figure = make_subplots(1, 2, subplot_titles=titles, horizontal_spacing=0.2)
+    titles = [f"predicted {short(analysis.results.objective_names[objective], 20)}", second]
+    figure = make_subplots(
+        1,
+        int(count),
+        subplot_titles=titles[:count],
+        horizontal_spacing=0.05,
+        shared_yaxes=len(columns) > 1,
+    )
     axes = [numbers(values(t, i)) for t, i in zip(ticks, columns, strict=True)]
     tried = [values(analysis.observations.x[:, i], i) for i in columns]
+    apart = analysis.state.categorical[columns]
     if len(columns) == 1:
         band = {"mode": "lines", "line_width": 0, "name": "95% band"}
         figure.add_scatter(x=axes[0], y=numbers(low), row=1, col=1, **band)
@@ -91,52 +110,80 @@ def surrogate_figure(
         figure.add_scatter(
             x=axes[0], y=numbers(middle), line_color=FEASIBLE, name="median", row=1, col=1
         )
-        figure.add_scatter(
-            x=axes[0], y=numbers(chance), line_color=ACCENT, name="probability", row=1, col=2
-        )
+        if count > 1:
+            figure.add_scatter(
+                x=axes[0], y=numbers(chance), line_color=ACCENT, name=second, row=1, col=2
+            )
+        if apart.any():
+            figure.update_traces(mode="markers", fill=None)
     else:
-        panels = (middle, "Blues", 0.41), (chance, "Oranges", 1.01)
-        for col, (z, colours, bar) in enumerate(panels, start=1):
+        panels = [(middle, "Viridis"), (chance, "Oranges")][:count]
+        for col, (z, colours) in enumerate(panels, start=1):
             rows = [numbers(row) for row in z.reshape(len(axes[1]), -1)]
-            look = {"colorscale": colours, "colorbar": {"x": bar, "thickness": 12}, "line_width": 0}
-            figure.add_trace(Contour(x=axes[0], y=axes[1], z=rows, **look), 1, col)
+            bar = {
+                "orientation": "h",
+                "thickness": 10,
+                "len": 0.9 / count,
+                "x": (col - 0.5) / count,
+            }
+            bar |= {"y": 0, "yref": "container", "yanchor": "bottom", "nticks": 5, "tickangle": 0}
+            look = {"x": axes[0], "y": axes[1], "z": rows, "colorscale": colours, "colorbar": bar}
+            if col == 1 and (good := good_part(analysis.results, objective)):
+                inside = (middle > good[0]) & (middle < good[1])
+                if inside.mean() > _BLANK:
+                    look |= {"zmin": max(good[0], middle.min()), "zmax": min(good[1], middle.max())}
+            # Nothing lies between two categories, so they get cells of their own.
+            gaps = {"xgap": 6 * int(apart[0]), "ygap": 6 * int(apart[1])}
+            surface = Heatmap(**look, **gaps) if apart.any() else Contour(**look, line_width=0)
+            figure.add_trace(surface, 1, col)
             trials = dots(
                 tried[0],
                 tried[1],
                 analysis.observations.numbers,
                 "trials",
                 "",
-                marker={"color": "#333", "size": 3},
+                marker={"color": "#fff", "size": 5, "line": {"color": "#222", "width": 1}},
             )
             figure.add_trace(trials, 1, col)
-        figure.update_yaxes(_axis(analysis, columns[1]))
+        figure.update_yaxes(_axis(analysis, columns[1])).update_yaxes(title=None, ticks="", col=2)
     figure.update_xaxes(_axis(analysis, columns[0]))
     return finish(figure.update_layout(showlegend=False), title)
 
 
-def _columns(analysis: Analysis, params: Sequence[str] | None) -> list[int]:
+def _columns(analysis: Analysis, params: Sequence[str] | None, objective: int) -> list[int]:
     names = analysis.space.names
     if params is None:
         unused = np.isnan(analysis.domain.used(analysis.centre[None])[0])
-        ranked = sorted(range(len(names)), key=lambda i: (unused[i], analysis.state.categorical[i]))
-        return ranked[:2]
+        effects = _effects(analysis, objective)
+        return sorted(range(len(names)), key=lambda i: (unused[i], -effects[i]))[:2]
     params = [params] if isinstance(params, str) else params
     if len(params) not in _TICKS or len(set(params) & set(names)) != len(params):
         raise ValueError(f"params must be one or two of {names}, not {params!r}.")
     return [names.index(name) for name in params]
 
 
+def _effects(analysis: Analysis, objective: int) -> Array:
+    """``(d,)`` how far each parameter alone moves the predicted objective from the best trial."""
+    d, sweep = analysis.domain.d, np.linspace(0.02, 0.98, 7)
+    points = np.where(np.eye(d, dtype=bool)[:, None], sweep[:, None], analysis.centre)
+    with isolated():
+        mean = analysis.surrogate.at(analysis.domain.snap(points.reshape(-1, d))).mean
+        seen = analysis.surrogate.at(analysis.observations.x).mean[0, :, objective]
+    # A trend that runs on beyond all the trials is no evidence.
+    return mean[0, :, objective].clamp(seen.min(), seen.max()).reshape(d, -1).std(dim=1).numpy()
+
+
 def _ticks(analysis: Analysis, i: int, count: int) -> Array:
     count = max(count, 2 * analysis.domain.grid.categories[i])
     points = np.tile(analysis.centre, (count, 1))
     points[:, i] = np.linspace(0, 1, count)
-    return np.unique(analysis.domain.snap(points)[:, i])
+    return np.unique(replace(analysis.domain, ranges=()).snap(points)[:, i])
 
 
 def _axis(analysis: Analysis, i: int) -> dict[str, Any]:
     name = analysis.space.names[i]
     axis = {
-        "title": text(name),
+        "title": short(name, 30),
         "type": "log" if analysis.space.axes[i].log else "linear",
         "zeroline": False,
     }

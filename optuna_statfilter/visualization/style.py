@@ -11,7 +11,8 @@ from plotly.graph_objects import Figure, Scatter
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study.results import Results
 
-FEASIBLE, INFEASIBLE, UNMEASURED, ACCENT = "#1f77b4", "#a9b1ba", "#c9a0dc", "#d95f02"
+FEASIBLE, INFEASIBLE, UNMEASURED, ACCENT = "#2f86cf", "#a9b1ba", "#c9a0dc", "#d95f02"
+INK, BAND, _FAINT, _CLEAR = "#858d98", "rgba(217,95,2,.18)", "rgba(128,128,128,.2)", "rgba(0,0,0,0)"
 
 
 def text(name: object) -> str:
@@ -27,7 +28,7 @@ def numbers(values: Array) -> list[float | None]:
 def objective_name(results: Results, objective: int) -> str:
     if objective not in range(len(results.signs)):
         raise ValueError(f"objective must be one of {list(range(len(results.signs)))}.")
-    return text(results.objective_names[objective])
+    return short(results.objective_names[objective])
 
 
 def dots(x: Array, y: Array, trials: Array, name: str, colour: str, **extra: Any) -> Scatter:
@@ -44,12 +45,57 @@ def dots(x: Array, y: Array, trials: Array, name: str, colour: str, **extra: Any
 
 
 def finish(figure: Figure, title: str, height: int = 450) -> Figure:
-    figure.update_layout(template="none", title=title, height=height)
-    return figure.update_yaxes(automargin=True).update_xaxes(automargin=True)
+    """Legible on a light or a dark page, and at any zoom that the reader has chosen."""
+    figure.update_layout(
+        template="none",
+        title={"text": title, "x": 0.02, "font": {"size": 16}},
+        height=height,
+        paper_bgcolor=_CLEAR,
+        plot_bgcolor=_CLEAR,
+        font_color=INK,
+        legend={"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
+        margin={"t": 60, "r": 30},
+        uirevision="kept",
+    )
+    axis = {"automargin": True, "gridcolor": _FAINT, "zerolinecolor": _FAINT, "exponentformat": "e"}
+    return figure.update_yaxes(axis).update_xaxes(axis)
 
 
 def notice(title: str, message: str, height: int = 200) -> Figure:
     hidden = {"visible": False}
     note = {"text": message, "showarrow": False, "font": {"size": 15}}
-    layout = {"template": "none", "title": title, "height": height, "annotations": [note]}
-    return Figure(layout=layout | {"xaxis": hidden, "yaxis": hidden, "margin": {"t": 50, "b": 10}})
+    figure = Figure(layout={"annotations": [note], "xaxis": hidden, "yaxis": hidden})
+    return finish(figure, title, height).update_layout(margin={"t": 50, "b": 10, "l": 10, "r": 10})
+
+
+def short(name: object, most: int = 40) -> str:
+    """As `text`, for a title, which cannot wrap."""
+    return text(name if len(str(name)) <= most else f"{str(name)[: most - 1]}…")
+
+
+def by_feasibility(
+    results: Results, x: Array, y: Array, most: int | None = None, showlegend: bool = True
+) -> list[Scatter]:
+    """The completed trials, in the colours that mean the same in every figure."""
+    recent = np.arange(len(x)) >= len(x) - (most or len(x))
+    violated = (results.constraints.c > 0).any(axis=1)
+    groups = [(violated, "infeasible", INFEASIBLE), (results.feasible, "feasible", FEASIBLE)]
+    if (unmeasured := ~violated & ~results.feasible).any():
+        groups.append((unmeasured, "not measured", UNMEASURED))
+    shown = ((rows & recent, name, colour) for rows, name, colour in groups)
+    return [
+        dots(x[rows], y[rows], results.numbers[rows], name, colour, showlegend=showlegend)
+        for rows, name, colour in shown
+    ]
+
+
+def good_part(results: Results, objective: int) -> list[float] | None:
+    """A range that leaves out the worst trials, which would flatten the rest."""
+    sign = results.signs[objective]
+    f = sign * results.f[:, objective]
+    levels = np.unique(f[np.isfinite(f)])
+    if len(levels) < 10:
+        return None
+    feasible = f[results.feasible & np.isfinite(f)]
+    top = max(np.quantile(levels, 0.8), feasible.min() if len(feasible) else levels[-1])
+    return sorted(sign * (np.array([levels[0], top]) + (top - levels[0]) * np.array([-0.1, 0.1])))

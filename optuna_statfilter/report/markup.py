@@ -1,0 +1,41 @@
+"""The answer as HTML. Everything that goes in is text, and is escaped here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from html import escape
+
+_HEADER = "Constraint", "Value", "Limit", "At the answer", "Price"
+_STYLE = """<style>
+.statfilter {line-height: 1.45; overflow-wrap: anywhere; text-align: left}
+.statfilter h2 {font-size: 1.3em; font-weight: 600; margin: 0}
+.statfilter p {margin: 0 0 .5em}
+.statfilter table {border-collapse: collapse; margin: .3em 0 .7em}
+.statfilter :is(td, th) {border-bottom: 1px solid #8885; padding: .2em 1.2em .2em 0;
+  text-align: left; vertical-align: top}
+.statfilter :is(th, td:nth-child(n+2):nth-child(-n+4)) {white-space: nowrap}
+.statfilter td:first-child {min-width: 7em}
+.statfilter small {opacity: .75}
+</style>"""
+
+
+def answer_html(
+    trials: Sequence[tuple[str, str]],
+    limits: Sequence[Sequence[str]],
+    verdict: Sequence[str],
+    notes: Sequence[str],
+) -> str:
+    """From each trial's title and parameters, the rows of a table, and lines to stress or not."""
+
+    def tags(name: str, texts: Sequence[str]) -> str:
+        return "".join(f"<{name}>{escape(text)}</{name}>" for text in texts)
+
+    parts = [f"<div>{tags('b', [title])} at {escape(params)}</div>" for title, params in trials]
+    if len(trials) == 1:
+        parts = [tags("h2", trials[0][:1]), tags("p", trials[0][1:])]
+    parts += [f"<p>{tags('b', verdict[:1])} {escape(' '.join(verdict[1:]))}</p>"] * bool(verdict)
+    if limits:
+        rows = "".join(f"<tr>{tags('td', row)}</tr>" for row in limits)
+        parts.append(f"<table><tr>{tags('th', _HEADER)}</tr>{rows}</table>")
+    parts.append(tags("small", [" ".join(note.rstrip(".") + "." for note in notes)]))
+    return f'{_STYLE}<div class="statfilter">{"".join(parts)}</div>'
