@@ -72,8 +72,13 @@ def interval(pairs: list[list[np.ndarray]]) -> str:
     return "{:.2f} to {:.2f}".format(*np.quantile(means, [0.05, 0.95]))
 
 
-def set_row(title: str, problems: list[str], goal: float | None = None) -> list[object]:
-    found, results = savings(problems), runs.run("wide", curve, problems, [OURS], SEEDS)
+def set_row(
+    title: str, problems: list[str], goal: float | None = None, seeds: range = SEEDS
+) -> list[object]:
+    found, results = (
+        savings(problems, OURS, seeds),
+        runs.run("wide", curve, problems, [OURS], seeds),
+    )
     pairs = [[runs.by_seed(results, name, OURS), rival(name)[None]] for name in problems]
     losses = ", ".join(f"{name} {value:.2f}" for name, value in found.items() if value < 1)
     mean = f"**{geometric_mean(found.values()):.2f}**"
@@ -132,7 +137,7 @@ def section() -> str:
         set_row("Wide suite, unseen half", list(UNSEEN), 2.0),
         set_row("... from the development half's families", familiar),
         set_row("... from other families", [name for name in UNSEEN if name not in familiar]),
-        set_row("Tuning jobs from all three", tuning, 1.6),
+        set_row("Real tuning jobs from all three, ten seeds", tuning, 1.6, range(10)),
         set_row("Pump-and-treat", list(PUMP), 2.0),
     ]
     pump = runs.run("wide", curve, PUMP, [OURS, *score.RIVALS], SEEDS)

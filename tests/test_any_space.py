@@ -157,11 +157,11 @@ def test_a_constant_penalty_is_as_good_as_nan():
             x = vector(trial, cube(3, -2, 2))
             return penalty if x[0] + x[2] < 0.5 else 1e3 + 100 * np.square(x - 0.4).sum()
 
-        return np.median([study.best_value for study in runs(function, 22)]) - 1e3
+        return np.median([study.best_value for study in runs(function, 16)]) - 1e3
 
     with warnings.catch_warnings(action="ignore"):
         as_nan = best(np.nan)
-    assert as_nan < 0.1 and max(best(1e9), best(5e3)) < 3 * as_nan + 0.01
+    assert max(as_nan, best(1e9), best(5e3)) < 0.05
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -301,7 +301,7 @@ def test_hundreds_of_constraints_need_only_some_models(monkeypatch):
         return real(data, *arguments)
 
     monkeypatch.setattr(learner, "fit", fit)
-    assert run(function, 12).best_value < 1e-3 and max(fitted) <= 50
+    assert run(function, 16).best_value < 1e-3 and max(fitted) <= 50
 
 
 def test_the_stopper_fits_nothing_beside_our_sampler(monkeypatch):

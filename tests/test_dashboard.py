@@ -139,7 +139,7 @@ def test_an_infeasible_trial_is_marked_wherever_trials_are_listed(page, site):
     assert page.locator("[data-statfilter=infeasible]").first.inner_text() == "Trial 0"
     page.get_by_text(f"constraint {LONG}").wait_for()
     page.get_by_text("feasibility infeasible").wait_for()
-    visit(page, site, site.study, "/trialTable")
+    visit(page, site, site.study, "/trialSelection")
     row = page.locator("tbody tr").first
     row.wait_for()
     assert "infeasible" in row.inner_text() and "0.6" in row.inner_text()

@@ -41,12 +41,18 @@ def test_the_readme_example_runs_from_a_built_wheel(tmp_path):
         ("two_objectives", "Feasible front"),
         ("model_selection", "family='svm'"),
         ("own_kernel", ": 1.37"),
-        ("prune_network", "statfilter: loss 0.1"),
-        ("retune_lightgbm", "from last week, 10 trials: error 1."),
     ],
 )
 def test_example(name, expected, tmp_path):
     assert expected in example(name, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("name, most", [("prune_network", 1.0), ("retune_lightgbm", 1.1)])
+def test_a_tuning_example_holds_its_own(name, most, tmp_path):
+    """At equal epochs against TPE with Hyperband; and with a quarter of a cold start's trials."""
+    lines = example(name, cwd=tmp_path).splitlines()
+    ours, theirs = sorted(lines, key=lambda line: "TPE" in line or "nothing" in line)
+    assert float(re.search(r"\d\.\d+", ours)[0]) < most * float(re.search(r"\d\.\d+", theirs)[0])
 
 
 @pytest.mark.parametrize(

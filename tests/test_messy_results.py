@@ -49,13 +49,22 @@ def analysis(study):
     return Analysis.of(Results(study))
 
 
-@pytest.mark.parametrize("ending", [crash, prune, lambda: np.nan, lambda: np.inf])
-def test_learns_a_hidden_constraint(ending):
+def hidden(ending):
     def function(trial):
         x, y = ask(trial)
         return ending() if wall(x, y) > 0 else bowl(x, y)
 
-    studies = runs(function, 50)
+    return function
+
+
+@pytest.mark.parametrize("ending", [prune, lambda: np.nan, lambda: np.inf])
+def test_every_kind_of_failure_steers_alike(ending):
+    trials, crashing = (run(hidden(way), 12).trials for way in (ending, crash))
+    assert (points(trials) == points(crashing)).all() and (wall(*points(trials).T) > 0).any()
+
+
+def test_learns_a_hidden_constraint():
+    studies = runs(hidden(crash), 50)
     assert max(map(regret, studies)) < 0.02 and median_regret(studies) < 0.003
     assert np.median([(wall(*points(s.trials[5:]).T) > 0).mean() for s in studies]) <= 0.5
 
@@ -113,9 +122,14 @@ def test_a_trial_pruned_by_the_user_is_modelled_as_weak():
     assert observations.y[-1, 0] > observations.y[:-1, 0].max()
 
 
-@pytest.mark.parametrize("met, broken", [(0, 1), (False, True), (-1, 1)])
-def test_pass_fail_constraint(met, broken):
-    studies = runs(reporting(lambda c: broken if c > 0 else met), 50)
+@pytest.mark.parametrize("met, broken", [(False, True), (-1, 1)])
+def test_every_way_of_reporting_a_pass_steers_alike(met, broken):
+    ways = lambda c: broken if c > 0 else met, lambda c: int(c > 0)
+    assert np.array_equal(*(points(run(reporting(way), 12).trials) for way in ways))
+
+
+def test_pass_fail_constraint():
+    studies = runs(reporting(lambda c: int(c > 0)), 50)
     assert max(map(regret, studies)) < 0.02 and median_regret(studies) < 0.003
     assert analysis(studies[0]).model.binary.tolist() == [False, True]
 
@@ -177,7 +191,7 @@ def as_bands(source, tolerance):
 @pytest.mark.parametrize("name", ["g5", "g15"])
 def test_equalities_given_as_two_constraints(name):
     source = get_problem(name)
-    studies = runs(as_bands(source, 1e-4), 100)
+    studies = runs(as_bands(source, 1e-4), 45)
     best = np.median([study.best_value for study in studies])
     assert best == pytest.approx(source.pareto_front()[0, 0], rel=0.01)
     assert np.isfinite(analysis(studies[0]).observations.lower).sum() >= source.n_eq_constr

@@ -8,7 +8,6 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from base_problem import SEEDS, ask, bowl, median_regret, objective, regret, run, runs, wall
 from model_selection import objective as model_selection
 from optuna_statfilter import StatFilterSampler, recommend
-from paper_problems import toy
 
 SQUARE = {"x": FloatDistribution(0, 1), "y": FloatDistribution(0, 1)}
 
@@ -185,19 +184,16 @@ def test_an_enqueued_value_that_breaks_a_rule_loses_no_trial(logged):
     assert study.trials[0].state.name == "COMPLETE" and "'low'" in logged[0]
 
 
-def trials_to_solve_toy(seed, **options):
-    study = run(n_trials=0, seed=seed, **options)
-    while len(study.trials) < 40:
-        study.optimize(toy, n_trials=1)
-        last = study.trials[-1]
-        if last.value < 0.601 and max(last.constraints.values()) <= 0:
-            break
-    return len(study.trials)
-
-
 def test_a_known_objective_saves_trials():
-    known = [trials_to_solve_toy(s, known_objective=lambda p: p["x"] + p["y"]) for s in range(12)]
-    assert np.mean(known) < np.mean([trials_to_solve_toy(seed) for seed in range(12)])
+    def wavy(p):
+        return p["x"] + p["y"] + 0.1 * np.sin(30 * p["x"]) * np.cos(25 * p["y"])
+
+    def best(**options):
+        studies = runs(lambda trial: 0 * objective(trial) + wavy(trial.params), 10, **options)
+        return np.array([study.best_value for study in studies])
+
+    known = best(known_objective=wavy)
+    assert known.max() < 0.72 and known.mean() < best().mean() - 0.005
 
 
 def test_a_known_objective_is_used_exactly():

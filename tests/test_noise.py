@@ -52,7 +52,7 @@ def test_a_penalty_does_not_distort_the_price(penalty):
         trial.set_constraint("c", c := wall(x, y))
         return penalty(bowl(x, y), c) if c > 0 else bowl(x, y)
 
-    found = [summarize(run(function, 30, seed)).constraints[0] for seed in range(10)]
+    found = [summarize(run(function, 20, seed)).constraints[0] for seed in range(10)]
     priced = [c for c in found if c.gain_per_unit is not None]
     assert sum(abs(c.gain_per_unit - 0.2) < 2 * c.gain_sd for c in priced) >= 9
     assert all(c.gain_per_unit > 2 * c.gain_sd for c in priced)

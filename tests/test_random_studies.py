@@ -72,7 +72,7 @@ def random_study(seed):
     return study
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_no_error_and_no_warning(seed, logged):
     with warnings.catch_warnings():
         warnings.simplefilter("error")

@@ -144,17 +144,19 @@ def test_numbers_listed_as_categories_use_their_order_where_the_trials_agree(eff
     observations = observe(points, np.array(effect)[rank[chosen]] + x)
     kinds = Layout(space.grid)
     model = Learner().point_estimate(observations, kinds, 20)
-    unseen = model.posterior(torch.from_numpy(space.grid.to_unit(np.array([[0, 0.5]]))))
-    error, sd = abs(unseen.mean.item() - effect[3] - 0.5), unseen.variance.item() ** 0.5
-    assert max(error, sd) < 0.5 if ordered else sd > 1
+    # The first choice was never tried, and only an order can tell its value.
+    asked = np.arange(0 if ordered else 1, 6)
+    x = torch.from_numpy(space.grid.to_unit(np.column_stack([asked, np.full(len(asked), 0.5)])))
+    expected = np.array(effect)[rank[asked]] + 0.5
+    np.testing.assert_allclose(model.posterior(x[:, None]).mean.flatten(), expected, atol=0.4)
 
 
 def test_each_output_chooses_between_the_stiff_prior_and_the_flexible_one():
-    rng = np.random.default_rng(0)
-    x = rng.random((30, 4))
-    rough = np.abs(x - 0.4).sum(axis=1) + rng.normal(0, 0.05, 30)
-    theta = fit(data(observe(x, rough, np.square(x - 0.4).sum(axis=1) - 0.3)))[0]
-    assert prior(Shape(4)).is_stiff(theta).tolist() == [True, False]
+    rng = np.random.default_rng(1)
+    x = rng.random((20, 6))
+    rough = np.sqrt(np.abs(x - 0.4)).sum(axis=1) + rng.normal(0, 0.1, 20)
+    theta = fit(data(observe(x, rough, x[:, 0] + 2 * x[:, 1] - 1)))[0]
+    assert prior(Shape(6)).is_stiff(theta).tolist() == [True, False]
 
 
 def test_a_state_dict_carries_the_fit_to_another_model():
@@ -206,7 +208,7 @@ def test_likelihood_gradient_agrees_with_finite_differences():
         )
     parameters = (module := Hyperparameters(layout(observations), theta[0])).assign(theta[0])
     total = MarginalLikelihood(module, data(observations)).log_likelihood(sites).sum()
-    gradient = torch.cat(torch.autograd.grad(total, parameters), dim=1)
+    gradient = torch.cat(torch.autograd.grad(total, parameters, materialize_grads=True), dim=1)
     torch.testing.assert_close(gradient, (up - down).T / 2e-6, atol=1e-3, rtol=1e-3)
 
 

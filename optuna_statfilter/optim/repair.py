@@ -77,7 +77,9 @@ def _search(domain: Domain, sample: Array, rng: np.random.Generator) -> Array:
     points = domain.snap(result.population)
     allowed = domain.allows(points)
     if not allowed.any():
-        raise _impossible(domain, np.concatenate([sample, points]))
+        raise _impossible(
+            domain, np.vstack([domain.snap(latin_hypercube(_BATCH, domain.d, rng)), points])
+        )
     return points[allowed]
 
 

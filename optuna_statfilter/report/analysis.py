@@ -27,6 +27,11 @@ from optuna_statfilter.study.space import Space, infer_distributions
 _last_fit: dict[bytes, MultitaskGP] = {}
 
 
+def model_error(trials: int) -> Any:
+    """The distribution of the model's error, in units of its own standard deviation."""
+    return stats.t(df=max(2.0, trials / TRIALS_PER_FREEDOM), scale=INFLATION)
+
+
 class Analysis:
     def __init__(self, results: Results, space: Space, state: State) -> None:
         self.results, self.space, self.state = results, space, state
@@ -82,8 +87,7 @@ class Analysis:
 
     @cached_property
     def error(self) -> Any:
-        """The distribution of the model's error, in units of its own standard deviation."""
-        return stats.t(df=max(2.0, len(self.observations) / TRIALS_PER_FREEDOM), scale=INFLATION)
+        return model_error(len(self.observations))
 
     def probability_within(self, mean: Array, sd: Array) -> Array:
         """``(N, M)`` that each output, with these warped moments, lies within its limits."""

@@ -6,6 +6,7 @@ CONFIDENCE = 0.95
 # The fitted kernel is itself uncertain, and trials were not chosen at random, so a GP's Gaussian
 # is widened to a Student-t: by this factor, with a degree of freedom for this many trials.
 INFLATION, TRIALS_PER_FREEDOM = 1.2, 4
+CLUSTER = 0.1  # of each range, within which trials count as one for a prediction elsewhere
 CLEARLY = 2.0  # sds by which a difference must exceed 0 to be claimed
 
 # Prices

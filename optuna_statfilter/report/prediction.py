@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from optuna import Study
 
+from optuna_statfilter.models.constants import STEERING_NOISE
 from optuna_statfilter.optim.region import distances
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.problem.outputs import tells_only_the_sign
-from optuna_statfilter.report.analysis import Analysis
-from optuna_statfilter.report.constants import FEWEST_TRIALS
+from optuna_statfilter.report.analysis import Analysis, model_error
+from optuna_statfilter.report.constants import CLUSTER, FEWEST_TRIALS
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.study.results import Results
 
@@ -61,7 +62,7 @@ def predict(study: Study, params: Mapping[str, Any]) -> Prediction:
     with isolated():
         prediction = model.predict(torch.from_numpy(point[None]))
         mean, sd = prediction.mean[0].numpy(), prediction.sd[0].hypot(model.noise_sd()).numpy()
-        warped = mean + sd * analysis.error.ppf(_LEVELS)[:, None]
+        warped = mean + sd * _error(analysis).ppf(_LEVELS)[:, None]
         quantiles = model.in_user_units(torch.from_numpy(warped)).numpy().T
         within = analysis.probability_within(mean, sd)[0]
 
@@ -84,6 +85,14 @@ def predict(study: Study, params: Mapping[str, Any]) -> Prediction:
             constraints[name] = _estimate(_as_reported(results, j, like, signed.get(name)))
     probability = float(np.prod(list(chances.values())))
     return Prediction([_estimate(y) for y in quantiles[:k]], constraints, probability)
+
+
+def _error(analysis: Analysis) -> Any:
+    """A cluster of trials says no more than one does about the kernel that holds elsewhere."""
+    cells = np.unique(np.nan_to_num(analysis.observations.x // CLUSTER, nan=-1), axis=0)
+    # Under noise they do, by averaging it out.
+    exact = analysis.model.noise_sd().max() < STEERING_NOISE
+    return model_error(len(cells)) if exact else analysis.error
 
 
 def _point(analysis: Analysis, params: Mapping[str, Any]) -> Array:

@@ -82,7 +82,7 @@ def surrogate_figure(
                 prediction.mean[0].numpy(), prediction.sd[0].numpy()
             )
             chance = within[:, analysis.observations.n_objectives :].prod(axis=1).round(3)
-            second = "chance of being feasible"
+            second = "chance feasible"
     count = 1 + (np.ptp(chance) >= _BLANK)
 
     def values(unit: Array, i: int) -> Array:
@@ -90,7 +90,7 @@ def surrogate_figure(
         points[:, i] = unit
         return analysis.domain.grid.to_values(points)[:, i]
 
-    titles = [f"predicted {short(analysis.results.objective_names[objective], 20)}", second]
+    titles = [short(analysis.results.objective_names[objective], 16), second]
     figure = make_subplots(
         1,
         int(count),
@@ -147,7 +147,7 @@ def surrogate_figure(
             figure.add_trace(trials, 1, col)
         figure.update_yaxes(_axis(analysis, columns[1])).update_yaxes(title=None, ticks="", col=2)
     figure.update_xaxes(_axis(analysis, columns[0]))
-    return finish(figure.update_layout(showlegend=False), title)
+    return finish(figure.update_layout(showlegend=False).update_annotations(font_size=12), title)
 
 
 def _columns(analysis: Analysis, params: Sequence[str] | None, objective: int) -> list[int]:
