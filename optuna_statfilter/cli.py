@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -24,7 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         storage = open_storage(options.storage)
         if options.command == "report":
-            _report(open_studies(storage, options.study), options)
+            with _without_collection():
+                _report(open_studies(storage, options.study), options)
         else:
             if options.artifact_dir and not Path(options.artifact_dir).is_dir():
                 raise StorageError(f"--artifact-dir {options.artifact_dir} is not a folder.")
@@ -35,6 +38,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(f"optuna-statfilter: {error}")
     except SQLAlchemyError as error:
         sys.exit(f"optuna-statfilter: The database failed with {type(error).__name__}.")
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Imports and trials make many objects and no garbage, and scanning them takes a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class _Parser(argparse.ArgumentParser):

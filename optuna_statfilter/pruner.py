@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -21,6 +22,7 @@ from optuna_statfilter.study.pruning import curve_model, curve_of, has_diverged
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.storage import all_trials, measurements, study_records
 
+_LOCK = threading.Lock()  # threads share a view, which is not replaced in one step
 _ENDED = TrialState.COMPLETE, TrialState.PRUNED
 
 
@@ -48,9 +50,9 @@ class StatFilterPruner(BasePruner):
         if trial.last_step is None:
             return False
         trials = all_trials(study)
-        view = self._views.take(study.study_name, trials, trial.number)
         limits = {name: (m.at_most, m.at_least) for name, m in measured.items() if m.declared}
-        with np.errstate(all="ignore"):
+        with _LOCK, np.errstate(all="ignore"):
+            view = self._views.take(study.study_name, trials, trial.number)
             if (trial.number, limits) != view.asked:
                 view.refresh(study, limits)
                 view.asked = trial.number, limits

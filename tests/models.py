@@ -52,7 +52,7 @@ def prior_draws(d, count, rng):
     densities = [stats.t(c.freedom, c.centre, c.scale) for c in components]
     draws = [t.ppf(rng.uniform(t.cdf(low), t.cdf(high), (count, len(low)))) for t in densities]
     flexible, stiff = (np.prod(t.cdf(high) - t.cdf(low)) for t in densities)
-    odds = np.exp(constants.STIFF_LOG_ODDS) * stiff / flexible
+    odds = np.exp(constants.STIFF_LOG_ODDS[0]) * stiff / flexible
     return np.where(rng.random((count, 1)) < 1 / (1 + odds), *draws)
 
 

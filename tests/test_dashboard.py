@@ -139,7 +139,7 @@ def test_an_infeasible_trial_is_marked_wherever_trials_are_listed(page, site):
     assert page.locator("[data-statfilter=infeasible]").first.inner_text() == "Trial 0"
     page.get_by_text(f"constraint {LONG}").wait_for()
     page.get_by_text("feasibility infeasible").wait_for()
-    visit(page, site, site.study, "/trialSelection")
+    visit(page, site, site.study, "/smartSelection")
     row = page.locator("tbody tr").first
     row.wait_for()
     assert "infeasible" in row.inner_text() and "0.6" in row.inner_text()
@@ -219,13 +219,15 @@ def test_a_busy_port_gives_only_the_error(site):
     assert not result.stdout and "Cannot listen" in result.stderr
 
 
-def test_saving_a_note_shows_success(page, site):
+def test_saving_a_note_and_deleting_a_study_show_success(page, site):
     visit(page, site, study := run(n_trials=1, study={"storage": site.storage}), "/note")
     page.locator("[data-testid=EditIcon], .MuiCardHeader-action button").first.click()
     page.locator("textarea").first.fill("my note")
     page.get_by_role("button", name="Save").click()
     page.get_by_text("Success to save the note").wait_for()
     assert get_note(study) == "my note"
+    request = urllib.request.Request(f"{site.url}/api/studies/{study._study_id}", method="DELETE")
+    assert json.load(urllib.request.urlopen(request)) == {}
 
 
 def test_the_report_as_one_file_needs_no_network(page, site, tmp_path):

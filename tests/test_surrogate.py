@@ -25,6 +25,7 @@ from optuna_statfilter.models.likelihood import MarginalLikelihood
 from optuna_statfilter.models.multitask import MultitaskGP
 from optuna_statfilter.models.priors import Shape, beliefs, prior, starting_point
 from optuna_statfilter.models.signs import Sites, propagate
+from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.domain import Axis, Grid
 from optuna_statfilter.problem.observations import Output
 from optuna_statfilter.study.space import Space
@@ -155,8 +156,9 @@ def test_each_output_chooses_between_the_stiff_prior_and_the_flexible_one():
     rng = np.random.default_rng(1)
     x = rng.random((20, 6))
     rough = np.sqrt(np.abs(x - 0.4)).sum(axis=1) + rng.normal(0, 0.1, 20)
-    theta = fit(data(observe(x, rough, x[:, 0] + 2 * x[:, 1] - 1)))[0]
-    assert prior(Shape(6)).is_stiff(theta).tolist() == [True, False]
+    kinds = Layout(Grid([Axis(0, 1000, 1)] * 6))
+    theta = fit(TrainingData.of(observe(x, rough, x[:, 0] + 2 * x[:, 1] - 1), kinds))[0]
+    assert prior(kinds.shape).is_stiff(theta).tolist() == [True, False]
 
 
 def test_a_state_dict_carries_the_fit_to_another_model():

@@ -10,7 +10,9 @@ SIGN_NOISE = 1e-8  # keeps a pass and a failure at nearly one point from being a
 NEAREST_POLE = 0.15  # of the way to the nearer quartile; nearer, the likelihood is unbounded
 
 # Fitting
-STIFF_LOG_ODDS = -10.0  # a narrow prior is higher at its mode, which overstates the evidence for it
+# Of the stiff prior: over floats alone, and where a discrete parameter makes steps likely. Both are
+# low, because a narrow prior is higher at its mode, which overstates the evidence for it.
+STIFF_LOG_ODDS = -18.0, -10.0
 STIFF_RESTARTS = 5  # one restart in so many tries the stiff mode; coprime to the flexible starts
 COLD_STARTS, COLD_STEPS = 3, 30  # enough to come near the mode; later fits finish the climb
 COLD_ROWS = 64  # of a long study, on which the starts are compared at a tenth of the cost

@@ -45,7 +45,9 @@ class Layout:
 
         extra = len(guides.centre) if guides else 0
         self.d, self.guides = len(categories) + extra, guides
-        self.shape = Shape(self.d, tuple((~np.isnan(places)).tolist()), extra)
+        self.shape = Shape(
+            self.d, tuple((~np.isnan(places)).tolist()), extra, bool(grid.discrete.any())
+        )
         numeric = np.concatenate([numbers, ordered, np.arange(len(categories), self.d)])
         self.numeric, self.owners = torch.from_numpy(numeric), torch.from_numpy(owners)
         self._numbers, self._codes = torch.from_numpy(numbers), torch.from_numpy(codes)

@@ -22,6 +22,7 @@ class Shape(NamedTuple):
     d: int
     ordered: tuple[bool, ...] = ()  # for each category, whether it also has a place on a line
     guides: int = 0  # how many of the last inputs are predictions of earlier studies
+    stepped: bool = False  # whether any parameter is discrete
 
 
 class Belief(NamedTuple):
@@ -91,11 +92,11 @@ def beliefs(shape: Shape) -> Beliefs:
 class MixturePrior(Prior, MixtureSameFamily):
     """Flexible or stiff as a whole, so that each output's trials choose between the two."""
 
-    def __init__(self, *components: Belief) -> None:
+    def __init__(self, log_odds: float, *components: Belief) -> None:
         torch.nn.Module.__init__(self)
         loc, scale, df = torch.from_numpy(np.stack(components, axis=1))
         each = Independent(StudentT(df, loc, scale, validate_args=False), 1, validate_args=False)
-        odds = Categorical(logits=loc.new_tensor([0.0, STIFF_LOG_ODDS]), validate_args=False)
+        odds = Categorical(logits=loc.new_tensor([0.0, log_odds]), validate_args=False)
         MixtureSameFamily.__init__(self, odds, each, validate_args=False)
         self._transform = None
 
@@ -108,7 +109,9 @@ class MixturePrior(Prior, MixtureSameFamily):
 @lru_cache
 def prior(shape: Shape) -> MixturePrior:
     with torch.inference_mode(False):
-        return MixturePrior(beliefs(shape).flexible, beliefs(shape).stiff)
+        return MixturePrior(
+            STIFF_LOG_ODDS[shape.stepped], beliefs(shape).flexible, beliefs(shape).stiff
+        )
 
 
 def assign(module: gpytorch.Module, names: tuple[str, ...], shape: Shape, theta: Array) -> None:

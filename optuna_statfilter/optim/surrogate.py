@@ -47,7 +47,9 @@ class DomainSurrogate(Surrogate):
 
     @cached_property
     def rough(self) -> bool:
-        return not self.domain.objective and bool(self.noise_sd()[0] > ROUGH_NOISE)
+        """Whether to give up on fine detail. Over floats alone, a local model can resolve it."""
+        stepped = bool(self.domain.grid.discrete.any()) and not self.domain.objective
+        return stepped and bool(self.noise_sd()[0] > ROUGH_NOISE)
 
     def fantasise(self, pending: Tensor) -> DomainSurrogate:
         twin = DomainSurrogate(
