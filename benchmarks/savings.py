@@ -133,11 +133,12 @@ def section() -> str:
     familiar = [name for name, build in UNSEEN.items() if build.func is from_coco]
     rows = [
         set_row("Yardstick", list(SUITE), 2.5),
+        set_row("Yardstick, ten seeds", list(SUITE), 2.5, range(10)),
         set_row("Wide suite, development half", list(DEVELOPMENT)),
         set_row("Wide suite, unseen half", list(UNSEEN), 2.0),
         set_row("... from the development half's families", familiar),
         set_row("... from other families", [name for name in UNSEEN if name not in familiar]),
-        set_row("Real tuning jobs from all three, ten seeds", tuning, 1.6, range(10)),
+        set_row("Real tuning jobs from all three", tuning, 1.6),
         set_row("Pump-and-treat", list(PUMP), 2.0),
     ]
     pump = runs.run("wide", curve, PUMP, [OURS, *score.RIVALS], SEEDS)

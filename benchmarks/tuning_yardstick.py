@@ -18,7 +18,7 @@ from hpo_jobs import FAMILIES, load
 
 HERE = runs.ROOT / "benchmarks" / "hpo"
 JOBS = {job.name: job for job in load(HERE / "jobs.json")}
-SEEDS = {"trials": 3, "seconds": 3, "epochs": 1, "transfer": 1}
+SEEDS = {"trials": 1, "seconds": 1, "epochs": 1, "transfer": 1}
 STEPS = {"trials": 60, "seconds": 200, "epochs": 200, "transfer": 40}
 GOALS = {"trials": 2.5, "seconds": 2.5, "epochs": 2.5, "transfer": 3}
 

@@ -18,7 +18,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_statfilter.models.adapter import ModelFactory
-from optuna_statfilter.optim.filling import fill
+from optuna_statfilter.optim.filling import covering, fill
 from optuna_statfilter.optim.repair import ImpossibleRulesError, allowed_points
 from optuna_statfilter.options import check_options
 from optuna_statfilter.planning import Planner
@@ -261,6 +261,11 @@ class StatFilterSampler(BaseSampler):
             design = self._design(study, trial, space)
             design = np.append(design, state.domain.fixed[len(design) :])
             return Suggestion(fill(state.domain, state.tried, state.rng, preferred=design))
+        # The start-up goes on until every parameter has had a value, unless that proves impossible.
+        if len(state.tried) < state.domain.d and state.domain.rule_kinds.counting:
+            point = covering(state.domain, state.tried, state.rng)
+            if point is not None:
+                return Suggestion(fill(state.domain, state.tried, state.rng, preferred=point))
         for earlier in self.planner.earlier:
             if not (earlier.best and earlier.shares_a_parameter(space.names)):
                 reason = (

@@ -157,7 +157,7 @@ def test_a_constant_penalty_is_as_good_as_nan():
             x = vector(trial, cube(3, -2, 2))
             return penalty if x[0] + x[2] < 0.5 else 1e3 + 100 * np.square(x - 0.4).sum()
 
-        return np.median([study.best_value for study in runs(function, 16)]) - 1e3
+        return np.median([study.best_value for study in runs(function, 22)]) - 1e3
 
     with warnings.catch_warnings(action="ignore"):
         as_nan = best(np.nan)

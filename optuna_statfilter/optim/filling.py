@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from optuna_statfilter.optim.candidates import Candidates
 from optuna_statfilter.optim.constants import FILL_CHOICES
+from optuna_statfilter.optim.projection import eased, thinned, zeros
 from optuna_statfilter.optim.repair import allowed_points
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
@@ -19,6 +20,15 @@ def log_emptiness(x: Array, tried: Array) -> Array:
         return np.zeros(len(x))
     taken, offered = (np.nan_to_num(points, nan=0.5).clip(0, 1 - 1e-9) for points in (tried, x))
     return np.log(KDTree(taken, boxsize=1).query(offered)[0] + 1e-12)
+
+
+def covering(domain: Domain, tried: Tried, rng: np.random.Generator) -> Array | None:
+    """Under a counting rule, a point with parameters that no trial has yet moved from zero."""
+    unseen = (zeros(domain, tried.x) | np.isnan(tried.x)).all(axis=0) & domain.free
+    if not (domain.rule_kinds.counting and unseen[list(domain.rule_kinds.counted)].any()):
+        return None
+    x = rng.uniform(0.25, 0.75, (1, domain.d))
+    return eased(domain, thinned(domain, x, unseen + rng.random(x.shape)))[0]
 
 
 def fill(

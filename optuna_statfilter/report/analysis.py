@@ -27,9 +27,9 @@ from optuna_statfilter.study.space import Space, infer_distributions
 _last_fit: dict[bytes, MultitaskGP] = {}
 
 
-def model_error(trials: int) -> Any:
+def model_error(trials: int, inflation: float = INFLATION) -> Any:
     """The distribution of the model's error, in units of its own standard deviation."""
-    return stats.t(df=max(2.0, trials / TRIALS_PER_FREEDOM), scale=INFLATION)
+    return stats.t(df=max(2.0, trials / TRIALS_PER_FREEDOM), scale=inflation)
 
 
 class Analysis:

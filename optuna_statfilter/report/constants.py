@@ -6,12 +6,14 @@ CONFIDENCE = 0.95
 # The fitted kernel is itself uncertain, and trials were not chosen at random, so a GP's Gaussian
 # is widened to a Student-t: by this factor, with a degree of freedom for this many trials.
 INFLATION, TRIALS_PER_FREEDOM = 1.2, 4
+EXACT_INFLATION = 1.8  # for predictions without noise, where the kernel's error is all there is
 CLUSTER = 0.1  # of each range, within which trials count as one for a prediction elsewhere
 CLEARLY = 2.0  # sds by which a difference must exceed 0 to be claimed
 
 # Prices
 PRICE_REACH = 0.2  # of each range: the surrogate is trusted only near the best trial
 RELAXATIONS = 0.01, 0.1  # of a constraint's typical size; the second steps over ripples
+PENALTY_SPREADS = 20.0  # of the feasible values, above which a penalty would bend the whole model
 AT_LIMIT = 0.005  # likewise; the solver stops about this short of a rough limit
 
 # Stopping

@@ -15,7 +15,7 @@ from optuna_statfilter.optim.region import distances
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.problem.outputs import tells_only_the_sign
 from optuna_statfilter.report.analysis import Analysis, model_error
-from optuna_statfilter.report.constants import CLUSTER, FEWEST_TRIALS
+from optuna_statfilter.report.constants import CLUSTER, EXACT_INFLATION, FEWEST_TRIALS
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.study.results import Results
 
@@ -92,7 +92,7 @@ def _error(analysis: Analysis) -> Any:
     cells = np.unique(np.nan_to_num(analysis.observations.x // CLUSTER, nan=-1), axis=0)
     # Under noise they do, by averaging it out.
     exact = analysis.model.noise_sd().max() < STEERING_NOISE
-    return model_error(len(cells)) if exact else analysis.error
+    return model_error(len(cells), EXACT_INFLATION) if exact else analysis.error
 
 
 def _point(analysis: Analysis, params: Mapping[str, Any]) -> Array:

@@ -14,7 +14,13 @@ from optuna_statfilter.optim.refine import solve_surrogate
 from optuna_statfilter.problem.domain import Box
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.report.analysis import Analysis
-from optuna_statfilter.report.constants import AT_LIMIT, CLEARLY, PRICE_REACH, RELAXATIONS
+from optuna_statfilter.report.constants import (
+    AT_LIMIT,
+    CLEARLY,
+    PENALTY_SPREADS,
+    PRICE_REACH,
+    RELAXATIONS,
+)
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.strategies.state import Cache
 
@@ -92,6 +98,12 @@ def _without_penalties(analysis: Analysis) -> Analysis:
     beyond, within = valued & (violations(data) > 0), valued & data.feasible
     if not (beyond.any() and within.any()) or data.y[beyond, 0].min() < data.y[within, 0].min():
         return analysis
+    # Beyond a distant limit a mild penalty does no harm, and the trials are needed for the slopes.
+    best, c = data.y[within][data.y[within, 0].argmin(), 1:], data.y[:, 1:]
+    lower, near = data.lower[1:], RELAXATIONS[-1]
+    close = (c > 0) & (best > -near) | (c < lower) & (best < lower + near)
+    steep = data.y[:, 0] > data.y[within, 0].max() + PENALTY_SPREADS * np.ptp(data.y[within, 0])
+    beyond &= steep | close.any(axis=1)
     y = data.y.copy()
     y[beyond, 0] = np.nan
     state = replace(analysis.state, observations=replace(data, y=y), cache=Cache())
