@@ -143,6 +143,6 @@ The noisy runs have noise of sd 0.1 on the constraint, and every other run has i
 too. The stopper runs on the yardstick with three times its budgets, and a run that it stops within
 1e-4 of the optimum is not continued. The 1% is of the optimum's size; for tuning jobs, of the final
 error; and where the optimum is zero, of the larger of 1 and the result. It stopped too early on:
-{", ".join(missed) or "none"}. Half of the command's time goes to importing torch and BoTorch.
+{", ".join(missed) or "none"}. Half of the command's time goes to imports.
 
 {runs.table(["", "Measured", "Goal"], rows)}"""

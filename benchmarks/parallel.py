@@ -32,9 +32,8 @@ def trials_to(found: np.ndarray, level: float) -> int:
 
 def section() -> str:
     alone = runs.run("wide", curve, PROBLEMS, [OURS], SEEDS)
-    results = runs.run(
-        "parallel", parallel_curve, [f"{p}/8" for p in PROBLEMS], [OURS, "gp"], SEEDS
-    )
+    results = runs.run("parallel", parallel_curve, [f"{p}/8" for p in PROBLEMS], [OURS], SEEDS)
+    results |= runs.run("parallel", parallel_curve, [f"{p}/8" for p in PROBLEMS], ["gp"], range(3))
     results |= runs.run("parallel", parallel_curve, [f"{p}/64" for p in CROWDED], [OURS], range(3))
     columns, rows = {8: [], 64: [], "saving": []}, []
     for name in PROBLEMS:
@@ -63,6 +62,7 @@ def section() -> str:
     return f"""## Many workers
 
 Simulated by ask and tell, with the oldest trial finishing first; medians of five seeds (three for
-64). The first three figures are the trials needed to reach the sequential run's final result.
+64 pending and for `GPSampler`). The first three figures are the trials needed to reach the
+sequential run's final result.
 
 {runs.table(header, rows)}"""

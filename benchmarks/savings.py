@@ -133,7 +133,6 @@ def section() -> str:
     familiar = [name for name, build in UNSEEN.items() if build.func is from_coco]
     rows = [
         set_row("Yardstick", list(SUITE), 2.5),
-        set_row("Yardstick, ten seeds", list(SUITE), 2.5, range(10)),
         set_row("Wide suite, development half", list(DEVELOPMENT)),
         set_row("Wide suite, unseen half", list(UNSEEN), 2.0),
         set_row("... from the development half's families", familiar),
@@ -158,7 +157,7 @@ with other seeds. The intervals come from resampling our seeds; they leave out t
 
 Two things flatter us. Nine of the 20 "unseen" problems are the development half's COCO families at
 other sizes, so the table also gives the two groups apart. And every sampler has its defaults, which
-give Optuna's 10 start-up trials and ours 3.
+give Optuna's 10 start-up trials and ours 3 (5 in 0.1.0).
 
 {runs.table(["Set", "Problems", "Saving", "90% interval", "Goal", "Where we lose"], rows)}
 
