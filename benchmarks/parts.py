@@ -12,7 +12,7 @@ from contenders import OURS
 from hard import REPORTED
 from savings import SEEDS, curve, interval, savings
 
-ORDINARY = ["toy", "g24", "g6", "g8", "bird", "g4"]
+ORDINARY = ["toy", "g24", "g6", "g8", "bird", "spring", "g4", "welded-beam"]
 PUBLISHED = ["toy", "g24", "g8", "bird", "spring"]
 CEI, CLOSED = f"{OURS}-cei", f"{OURS}-closed"
 

@@ -58,4 +58,5 @@ third are grids. Optuna's samplers get the rule as a constraint.
 
 {runs.table(header, rows)}
 
-The seeds on which we lose to random search: {losses or "none"}."""
+The seeds on which we lose to random search: {losses or "none"}.
+In 145, the search settles in a branch that is nearly as good as the best."""

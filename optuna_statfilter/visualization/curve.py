@@ -57,7 +57,9 @@ def tradeoff_figure(
         )
     seen = np.append(x[np.isfinite(x)], limit)
     wide = seen.min() > 0 and seen.max() > 30 * seen.min()
-    figure.update_xaxes({"type": "log", "tickformat": ".4~g"} if wide else {}, title=label)
+    marks = limit, limit + direction * (slack or 0)
+    linear = {"range": style.span(x, f, style.good_part(results, objective), *marks)}
+    figure.update_xaxes({"type": "log", "tickformat": ".4~g"} if wide else linear, title=label)
     figure.update_yaxes(
         title=style.objective_name(results, objective) if results.trials else "trial",
         range=style.good_part(results, objective),

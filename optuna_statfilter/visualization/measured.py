@@ -28,6 +28,7 @@ from optuna_statfilter.visualization.style import (
     numbers,
     objective_name,
     short,
+    span,
     text,
 )
 
@@ -104,6 +105,7 @@ def filter_figure(results: Results, objective: int = 0, most: int | None = None)
     figure.update_layout(
         xaxis_title=title, yaxis_title=name, yaxis_range=good_part(results, objective)
     )
+    figure.update_xaxes(range=span(h, f, good_part(results, objective), 0, bound))
     return finish(figure, "The filter: violation against the objective")
 
 

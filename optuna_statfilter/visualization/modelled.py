@@ -95,7 +95,7 @@ def surrogate_figure(
         1,
         int(count),
         subplot_titles=titles[:count],
-        horizontal_spacing=0.05,
+        horizontal_spacing=0.08,
         shared_yaxes=len(columns) > 1,
     )
     axes = [numbers(values(t, i)) for t, i in zip(ticks, columns, strict=True)]

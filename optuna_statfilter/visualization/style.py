@@ -99,3 +99,12 @@ def good_part(results: Results, objective: int) -> list[float] | None:
     feasible = f[results.feasible & np.isfinite(f)]
     top = max(np.quantile(levels, 0.8), feasible.min() if len(feasible) else levels[-1])
     return sorted(sign * (np.array([levels[0], top]) + (top - levels[0]) * np.array([-0.1, 0.1])))
+
+
+def span(x: Array, f: Array, shown: list[float] | None, *marks: float) -> list[float] | None:
+    """A range for ``marks``, and for the ``x`` whose ``f`` lies in the range that is ``shown``."""
+    if shown is None:
+        return None
+    ends = np.append(x[(f >= shown[0]) & (f <= shown[1]) & np.isfinite(x)], marks)
+    pad = 0.05 * np.ptp(ends)
+    return [ends.min() - pad, ends.max() + pad] if pad else None
