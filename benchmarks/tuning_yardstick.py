@@ -19,7 +19,6 @@ from hpo_jobs import FAMILIES, load
 HERE = runs.ROOT / "benchmarks" / "hpo"
 JOBS = {job.name: job for job in load(HERE / "jobs.json")}
 SEEDS = {"trials": 1, "seconds": 1, "epochs": 1, "transfer": 1}
-MEASURED = {"epochs": ["lcbench"], "transfer": ["lcbench", "xgboost"]}
 STEPS = {"trials": 60, "seconds": 200, "epochs": 200, "transfer": 40}
 GOALS = {"trials": 2.5, "seconds": 2.5, "epochs": 2.5, "transfer": 3}
 
@@ -93,7 +92,7 @@ def rivals(track: str, names: list[str]) -> np.ndarray:
 def track_row(track: str) -> list[object]:
     rng, savings, resampled, cells = np.random.default_rng(0), [], [], []
     for family in FAMILIES:
-        if family not in MEASURED.get(track, FAMILIES):
+        if track == "epochs" and family != "lcbench":
             cells.append("")
             continue
         names = [name for name in JOBS if name.startswith(family)]
@@ -124,7 +123,7 @@ Hutter, 2019) and NAS-Bench-201 (Dong and Yang, 2020). Regret runs from 1, a ran
 to a floor of 0.01. The saving is what the best rival spent on its final result, over what we spend
 on the same result; each figure is a mean over seeds, and the interval is over resampled jobs.
 The design was chosen on these jobs, with other seeds, so expect less on yours.
-Only lcbench has learning curves, and `transfer` has not been measured on the two tables.
+Only lcbench has learning curves.
 
 | Track | Spends | We use | Rivals |
 |---|---|---|---|
