@@ -35,7 +35,8 @@ INTRODUCTION = """# Benchmarks
 `--refresh` also measures again whatever an earlier release measured, `--rerun statfilter` all of
 this package's results, and `--rerun all` the rivals' too; each takes some hours. Pump-and-treat
 needs `mf6` on the PATH. The results are from two cores of an AMD EPYC, with Python 3.11, Optuna
-5.1.0, BoTorch 0.18.1, Ax 1.3.1, FLAML 2.8.0 and torch 2.13.0 for the CPU. The machine is shared: it ran
+5.1.0, BoTorch 0.18.1, Ax 1.3.1, FLAML 2.8.0 and torch 2.13.0 for the CPU.
+The machine is shared: it ran
 `GPSampler` nearly three times as fast for the times marked 0.1.0, so compare ratios, not times."""
 
 
