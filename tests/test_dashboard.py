@@ -180,7 +180,10 @@ def test_an_open_page_follows_a_new_constraint_and_a_new_run(page, site):
     optuna.delete_study(study_name="again", storage=site.storage)
     study = rerun(2.5)
     answer(page).get_by_text("Best feasible trial 0: 2.5").wait_for()
-    visit(page, site, study, "/trials?numbers=0")
+    # The page notices a change only from the marks that it has fetched once.
+    with page.expect_response("**/answer"):
+        visit(page, site, study, "/trials?numbers=0")
+    page.wait_for_event("response", lambda response: response.url.endswith("/answer"))
     page.get_by_text("feasibility feasible").wait_for()
     add(study, 7, -1)
     page.get_by_text("feasibility not measured").wait_for()
