@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import resource
-import subprocess
 import sys
 import time
+from functools import partial
 
 import optuna
 
 import runs
 from contenders import OURS
 from optuna_statfilter import FilterStopper, StatFilterSampler
-from timing import make_objective, random_history
+from timing import in_new_process, make_objective, random_history
 
 GOALS = {"60 20 600": "4", "10 200 300": "8, then 1", "200 200 300": "30, within 2,000 MB"}
 
@@ -56,14 +56,9 @@ def rules_ratio(d: int, m: int, n: int) -> list[float]:
     return [spent[0] / spent[1]]
 
 
-def in_new_process(name: str, sampler: str, seed: int) -> list[float]:
-    return [
-        float(w) for w in subprocess.check_output([sys.executable, __file__, *name.split()]).split()
-    ]
-
-
 def measure(name: str):
-    return runs.run("timing", in_new_process, [name], [OURS], [0], workers=1)[name, OURS, 0]
+    in_own_process = partial(in_new_process, script=__file__)
+    return runs.run("timing", in_own_process, [name], [OURS], [0], workers=1)[name, OURS, 0]
 
 
 def section() -> str:

@@ -80,11 +80,11 @@ def in_turn(setting: str, d: int, m: int, n: int) -> list[float]:
     return [*seconds, *best, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]
 
 
-def in_new_process(name: str, sampler: str, seed: int) -> list[float]:
+def in_new_process(name: str, sampler: str, seed: int, script: str = __file__) -> list[float]:
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     if name.startswith("threads"):
         del environment["OMP_NUM_THREADS"]
-    output = subprocess.check_output([sys.executable, __file__, *name.split()], env=environment)
+    output = subprocess.check_output([sys.executable, script, *name.split()], env=environment)
     return [float(word) for word in output.split()]
 
 

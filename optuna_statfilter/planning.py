@@ -16,7 +16,6 @@ from optuna_statfilter.models.transfer import Source, fit_sources
 from optuna_statfilter.optim.survey import bounding_box, rule_kinds
 from optuna_statfilter.problem.design import keyed_rng, latin_hypercube
 from optuna_statfilter.problem.domain import Domain, RuleKinds
-from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.strategies.state import Cache, Progress, State
 from optuna_statfilter.study.earlier import EarlierStudy
 from optuna_statfilter.study.identity import PerStudy
@@ -65,15 +64,11 @@ class Planner:
 
     def guided(self, space: Space, state: State) -> State:
         """``state`` with the earlier studies, which are modelled once for a space."""
-        studies = [study for study in self.earlier if study.shares_a_parameter(space.names)]
+        studies = [study for study in self.earlier if not study.why_useless(space.names)]
         if not studies:
             return state
         data, domain = state.observations, state.domain
-        k, extra = data.n_objectives, domain.fixed[len(space.names) :]
-
-        def whole(x: Array) -> Array:
-            return np.column_stack([x, np.tile(extra, (len(x), 1))])
-
+        k, whole = data.n_objectives, domain.padded
         names = [o.name for o in data.outputs[k:] if any(o.name in s.constraints for s in studies)]
         names = names[: max(MOST_GUIDES - k, 0)]
         if (key := (space.distributions, domain.d, k, names)) != self._sources[0]:

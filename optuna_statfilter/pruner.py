@@ -54,7 +54,7 @@ class StatFilterPruner(BasePruner):
         with _LOCK, np.errstate(all="ignore"):
             view = self._views.take(study.study_name, trials, trial.number)
             if (trial.number, limits) != view.asked:
-                view.refresh(study, limits)
+                view.refresh(study, trials, limits)
                 view.asked = trial.number, limits
             return view.is_hopeless(trial, beyond)
 
@@ -73,14 +73,16 @@ class _View:
     model: CurveModel | None = None
     recovers: bool = False  # whether a completed trial has reported NaN
 
-    def refresh(self, study: Study, limits: dict[str, tuple[float, float]]) -> None:
-        ended = study.get_trials(deepcopy=False, states=_ENDED)
+    def refresh(
+        self, study: Study, trials: Sequence[FrozenTrial], limits: dict[str, tuple[float, float]]
+    ) -> None:
+        ended = [trial for trial in trials if trial.state in _ENDED]
         news = [trial for trial in ended if trial.number not in self.ended]
         basis = limits, len(study_records(study).revisions)
         # A lower bar could only prune more, so an old one is safe for a while.
         if basis == self.basis and len(news) <= constants.STALE_SHARE * len(ended):
             return
-        results = Results(study)
+        results = Results(study, trials)
         sign, complete = results.signs[0], results.trials[-constants.MOST_CURVES :]
         pruned = [t for t in ended if t.state == TrialState.PRUNED][-constants.MOST_CURVES :]
         self.model = curve_model([curve_of(trial, sign) for trial in [*complete, *pruned]])

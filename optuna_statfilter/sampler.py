@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +19,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_statfilter.models.adapter import ModelFactory
-from optuna_statfilter.optim.filling import covering, fill
+from optuna_statfilter.optim.filling import fill
 from optuna_statfilter.optim.repair import ImpossibleRulesError, allowed_points
 from optuna_statfilter.options import check_options
 from optuna_statfilter.planning import Planner
@@ -27,8 +28,9 @@ from optuna_statfilter.problem.domain import RuleKinds
 from optuna_statfilter.problem.limits import check_objectives
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.runtime import isolated
-from optuna_statfilter.strategies.constants import GUIDED_STARTUP, GUIDED_TRIALS, STARTUP_TRIALS
+from optuna_statfilter.strategies.constants import GUIDED_TRIALS, STARTUP_TRIALS
 from optuna_statfilter.strategies.iteration import suggest
+from optuna_statfilter.strategies.startup import start_up
 from optuna_statfilter.strategies.state import State, Suggestion
 from optuna_statfilter.study.advice import unreported
 from optuna_statfilter.study.constants import ATTEMPTS
@@ -109,7 +111,7 @@ class StatFilterSampler(BaseSampler):
         self._entropy = secrets.randbits(128) if seed is None else int(seed)
         earlier = [EarlierStudy.of(study) for study in earlier_studies or ()]
         self._starts = [study.best for study in earlier if study.best][::-1][:GUIDED_TRIALS]
-        default = max(len(self._starts) + GUIDED_STARTUP, STARTUP_TRIALS)
+        default = GUIDED_TRIALS if self._starts else STARTUP_TRIALS
         self._n_startup_trials = int(default if n_startup_trials is None else n_startup_trials)
         self._strategy = strategy
         self.known = Known(
@@ -257,23 +259,13 @@ class StatFilterSampler(BaseSampler):
         return space, replace(state, cache=cache, user_model=self._model)
 
     def _suggest(self, study: Study, trial: FrozenTrial, space: Space, state: State) -> Suggestion:
-        if len(state.observations) < max(self._n_startup_trials, 2):
-            design = self._design(study, trial, space)
-            design = np.append(design, state.domain.fixed[len(design) :])
-            return Suggestion(fill(state.domain, state.tried, state.rng, preferred=design))
-        # The start-up goes on until every parameter has had a value, unless that proves impossible.
-        if len(state.tried) < state.domain.d and state.domain.rule_kinds.counting:
-            point = covering(state.domain, state.tried, state.rng)
-            if point is not None:
-                return Suggestion(fill(state.domain, state.tried, state.rng, preferred=point))
+        design = partial(self._design, study, trial, space)
+        if suggestion := start_up(state, self._n_startup_trials, design):
+            return suggestion
         for earlier in self.planner.earlier:
-            if not (earlier.best and earlier.shares_a_parameter(space.names)):
-                reason = (
-                    f"shares no parameter with {space.names}" if earlier.best else "has no result"
-                )
-                self._say_once(
-                    f"Earlier study {earlier.name!r} {reason}, and is not used.", earlier.name
-                )
+            if reason := earlier.why_useless(space.names):
+                message = f"Earlier study {earlier.name!r} {reason}, and is not used."
+                self._say_once(message, earlier.name)
         try:
             return suggest(self.planner.guided(space, state), self._strategy)
         except _NUMERICAL_ERRORS as error:

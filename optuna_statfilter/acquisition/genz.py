@@ -35,6 +35,7 @@ class Pieces(NamedTuple):
     low: Tensor | None  # (..., k); None is minus infinity
     high: Tensor  # (..., k)
     gamma: float
+    caution: float = 1.0  # a power of the chance of meeting each constraint that has a size
 
 
 def log_probability(prediction: Prediction, pieces: Pieces, draws: int) -> Tensor:
@@ -71,7 +72,7 @@ def log_probability(prediction: Prediction, pieces: Pieces, draws: int) -> Tenso
         interval = _Interval(
             None if low is None else (low - centre) / width, (high - centre) / width
         )
-        total = total + interval.log_mass
+        total = total.add(interval.log_mass, alpha=1 if j < k or rigid[j] else pieces.caution)
         if step < len(order) - 1:
             z = interval.quantile(uniforms[:, j])
             shift = shift + z[..., None] * mixing[..., step]

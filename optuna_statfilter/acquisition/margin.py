@@ -29,10 +29,13 @@ class AdaptiveMargin(AcceptanceProbability):
 
     Args:
         y: ``(n, M)`` the observed values, which give the hypervolume a reference point.
+        caution: Below 1, a risk of violation costs less, for what such a trial would still teach;
+            and restoration aims straight at feasibility, not at a step towards it.
     """
 
-    def __init__(self, model: Model, filter: Filter, y: Array) -> None:
+    def __init__(self, model: Model, filter: Filter, y: Array, caution: float = 1.0) -> None:
         super().__init__(model, filter, constants.MARGIN_DRAWS)
+        self._caution = caution
         self._least_violation = float(filter.h.min()) if len(filter) else 0.0
         self.restoring = not len(filter) or 0 < self._least_violation == filter.h_max
         self._reference = _reference_point(filter, y)
@@ -49,11 +52,12 @@ class AdaptiveMargin(AcceptanceProbability):
             # Of all that the filter would accept, only what dominates the target is counted.
             return Pieces(None, None, target[:, :, None], filter.gamma), log_gain
         pieces = super().demand(prediction, filter)[0]
-        return pieces._replace(high=pieces.high.minimum(target[:, :, None])), log_gain
+        high = pieces.high.minimum(target[:, :, None])
+        return pieces._replace(high=high, caution=self._caution), log_gain
 
     def probability(self, prediction: Prediction) -> Tensor:
         """``(N,)`` that the tightened filter accepts, whatever that is worth."""
-        pieces = self.demand(prediction, self.filter)[0]
+        pieces = self.demand(prediction, self.filter)[0]._replace(caution=1.0)
         return log_probability(prediction, pieces, self.draws).exp().mean(dim=0).clamp(max=1)
 
     def target(self, prediction: Prediction) -> tuple[Tensor, Tensor]:
@@ -87,7 +91,7 @@ class AdaptiveMargin(AcceptanceProbability):
         k, least = len(self._reference), self._least_violation
         anything = self._reference.new_full((1, k), np.inf)
         preference = -constants.OBJECTIVE_WEIGHT * prediction.mean[..., :k].asinh().mean(dim=-1)
-        if not len(filter):
+        if not len(filter) or self._caution < 1:
             return Pieces(None, None, anything, filter.gamma), preference
         expected, sd = predicted_violation(prediction, k)
         decrease = (sd * best_margin((least - expected) / sd)).clamp(

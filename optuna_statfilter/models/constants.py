@@ -4,7 +4,8 @@
 LEVEL_VARIANCE = 1.0  # of the constant term: as large as all the others together
 HARMONICS = 6  # of the additive trend: three periods over a range; finer ripples are Matérn's
 MOST_WAVES = 120  # over all parameters: the trials could not resolve more, and they set the cost
-CATEGORY_SIZE = 0.7  # puts two categories about as far apart as the ends of a range
+CATEGORY_SIZE = 0.45  # puts two categories about two thirds of a range apart
+LOGIT_REACH = 0.98  # of the way to a logit's poles: it is ten times as steep at a range's ends
 NOISE_FLOOR = 1e-11  # of the signal's variance; at 1e-6 the last three digits are never found
 SIGN_NOISE = 1e-8  # keeps a pass and a failure at nearly one point from being a contradiction
 NEAREST_POLE = 0.15  # of the way to the nearer quartile; nearer, the likelihood is unbounded
@@ -56,5 +57,6 @@ MOST_PENDING = 16  # that a user's model is conditioned on, at a cost cubic in t
 KINSHIP = {-0.8: 0.04, 0.0: 0.26, 0.5: 0.3, 0.8: 0.25, 0.95: 0.15}
 SOURCE_ROWS = 96  # trials of each that are modelled, as every prediction pays for them
 MOST_SOURCES, MOST_GUIDES = 4, 4  # for each output, and outputs: more would double the time
-GUIDE_WEIGHT = 1.0  # of a fully trusted guide in the prior mean, as both are standardised
+GUIDE_WEIGHT = 2.0  # of a trusted guide in the prior mean: trials at good points vary less than it
+GUIDE_RELEVANCE = 1.0  # how far a trusted study's idea of which parameters matter is taken over
 GUIDE_RANGE = 5.0  # sds of a guide that span a parameter's range

@@ -81,7 +81,8 @@ def _climb(
         parameters = hyperparameters.assign(points)
         with torch.enable_grad():
             likelihood = MarginalLikelihood(hyperparameters, data if everyone else data.take(rows))
-            log_posterior = likelihood.log_likelihood(own_sites) + hyperparameters.log_prior()
+            log_prior = hyperparameters.log_prior(likelihood.targets.prior_shift)
+            log_posterior = likelihood.log_likelihood(own_sites) + log_prior
             gradients = torch.autograd.grad(log_posterior.sum(), parameters)
         return -log_posterior.detach().numpy(), -torch.cat(gradients, dim=1).numpy()
 

@@ -37,8 +37,8 @@ class Hyperparameters(gpytorch.Module):
     def in_order(self) -> list[Tensor]:
         return [getattr(module, name) for module in (self.kernel, self) for name in module.NAMES]
 
-    def log_prior(self) -> Tensor:
-        return self.prior.log_prob(_flat(self))
+    def log_prior(self, shift: Tensor) -> Tensor:
+        return self.prior.log_prob(_flat(self) - shift)
 
 
 def _flat(hyperparameters: Hyperparameters) -> Tensor:

@@ -11,7 +11,13 @@ import torch
 from torch import Tensor
 
 from optuna_statfilter.models import priors
-from optuna_statfilter.models.constants import CATEGORY_SIZE, HARMONICS, LEVEL_VARIANCE, MOST_WAVES
+from optuna_statfilter.models.constants import (
+    CATEGORY_SIZE,
+    HARMONICS,
+    LEVEL_VARIANCE,
+    LOGIT_REACH,
+    MOST_WAVES,
+)
 from optuna_statfilter.models.layout import Inputs, Layout
 from optuna_statfilter.problem.observations import Array
 
@@ -36,9 +42,12 @@ class MaternTrendKernel(gpytorch.kernels.Kernel):
         k(x, x') = 1 + w0 matern(|(u - u') / l|)
                      + w1 <u, u'> + w2 16 <u^2 - 1/12, u'^2 - 1/12> + w3 <u, u'>^2
                      + w4 sum_h <cos(pi h (u + 1/2)), cos(pi h (u' + 1/2))> / (9 h^4)
+                     + w5 <counts, counts'>
 
         u = log1p(expm1(input_warp) x) / input_warp - 1/2
-            and for a category, 0.7 exp(log_category_size) if it is chosen
+            where a plain float x has first moved `end_warp` of the way to its logit;
+            and for a category, 0.45 exp(log_category_size) if it is chosen
+        counts: how often each category is chosen, among parameters that offer the same ones
         l = exp(log_lengthscale + ard_offset)
         w = softmax(0, trend)
         <a, b> = 9 sum_i softmax(-2 ard_offset)_i a_i b_i
@@ -47,12 +56,13 @@ class MaternTrendKernel(gpytorch.kernels.Kernel):
     unit variance over the cube.
     """
 
-    NAMES = "log_lengthscale", "ard_offset", "input_warp", "trend", "log_category_size"
+    NAMES = "log_lengthscale", "ard_offset", "input_warp", "trend", "log_category_size", "end_warp"
     log_lengthscale: Tensor
     ard_offset: Tensor
     input_warp: Tensor
     trend: Tensor
     log_category_size: Tensor
+    end_warp: Tensor
 
     def __init__(self, layout: Layout, theta: Array) -> None:
         super().__init__(batch_shape=torch.Size(theta.shape[:1]), lengthscale_constraint=_POSITIVE)
@@ -84,7 +94,9 @@ class FeatureMap:
         self._growth = self._warp.expm1()
         weights = torch.nn.functional.pad(kernel.trend, (1, 0)).softmax(dim=1)[:, :, None, None]
         self._matern = weights[:, 0]
-        self._linear, square, quadratic, wave = weights[:, 1:].sqrt().unbind(1)
+        self._linear, square, quadratic, wave, *pooled = weights[:, 1:].sqrt().unbind(1)
+        self._pooling = pooled[0] * layout.pooling if pooled else None
+        self._end_warp = kernel.end_warp[:, None] * layout.plain if layout.shape.plain else None
         of_numeric = self._relevance[..., : len(layout.numeric)]
         self._square, self._quadratic = 12 * square * of_numeric, quadratic.sqrt()
         harmonics = torch.from_numpy(
@@ -95,7 +107,11 @@ class FeatureMap:
 
     def embed(self, inputs: Inputs) -> Embedding:
         inside = inputs.numeric.clamp(0, 1)
-        numeric = (self._growth * inside).log1p() / self._warp + (inputs.numeric - inside - 0.5)
+        beyond = inputs.numeric - inside
+        if self._end_warp is not None:
+            logit = (LOGIT_REACH * (2 * inside - 1)).atanh() / (2 * math.atanh(LOGIT_REACH)) + 0.5
+            inside = inside + self._end_warp * (logit - inside)
+        numeric = (self._growth * inside).log1p() / self._warp + (beyond - 0.5)
         centred = numeric
         if inputs.one_hot.shape[-1]:
             centred = torch.cat([numeric, self._category_size * inputs.one_hot], dim=-1)
@@ -103,7 +119,8 @@ class FeatureMap:
         linear = centred * (3 * self._relevance)
         squares = (numeric.square() - 1 / 12) * self._square
         waves = ((numeric[..., None] + 0.5) * self._frequencies).cos() * self._heights
-        features = torch.cat([linear * self._linear, squares, waves.flatten(-2)], dim=-1)
+        counts = [] if self._pooling is None else [inputs.one_hot @ self._pooling]
+        features = torch.cat([linear * self._linear, squares, waves.flatten(-2), *counts], dim=-1)
         norm = scaled.square().sum(dim=-1, keepdim=True)
         return Embedding(scaled, norm, features, linear * self._quadratic)
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from optuna_statfilter.models.constants import GUIDE_RANGE
 from optuna_statfilter.models.priors import Shape
 from optuna_statfilter.problem.domain import Box, Grid
+from optuna_statfilter.problem.observations import Array
 
 
 class Inputs(NamedTuple):
@@ -27,6 +28,7 @@ class Guides(NamedTuple):
     at: Callable[[Tensor], Tensor]  # from (N, d) to (N, G)
     loadings: Tensor  # (M, G)
     centre: Tensor  # (G,) their mean over the trials
+    offsets: Array  # (M, d) where each output's ``ard_offset`` is expected
 
 
 class Layout:
@@ -45,10 +47,18 @@ class Layout:
 
         extra = len(guides.centre) if guides else 0
         self.d, self.guides = len(categories) + extra, guides
-        self.shape = Shape(
-            self.d, tuple((~np.isnan(places)).tolist()), extra, bool(grid.discrete.any())
-        )
         numeric = np.concatenate([numbers, ordered, np.arange(len(categories), self.d)])
+        stepped, pooling = bool(grid.discrete.any()), _pooling(grid, owners, codes)
+        plain = np.append(grid.plain & (high - low == 1), np.zeros(extra, dtype=bool))[numeric]
+        self.shape = Shape(
+            self.d,
+            tuple((~np.isnan(places)).tolist()),
+            extra,
+            stepped,
+            stepped and bool(grid.plain.any()),
+            bool(pooling.size),
+        )
+        self.plain, self.pooling = torch.from_numpy(plain), torch.from_numpy(pooling)
         self.numeric, self.owners = torch.from_numpy(numeric), torch.from_numpy(owners)
         self._numbers, self._codes = torch.from_numpy(numbers), torch.from_numpy(codes)
         self._levels = torch.from_numpy(categories[owners])
@@ -75,3 +85,16 @@ class Layout:
         assert self.guides is not None
         predicted = (inputs.numeric[:, -len(self.guides.centre) :] - 0.5) * GUIDE_RANGE
         return self.guides.loadings @ (predicted - self.guides.centre).T
+
+
+def _pooling(grid: Grid, owners: Array, codes: Array) -> Array:
+    """From one-hot columns to centred counts of each choice, among parameters that share them."""
+    kinds = np.array(grid.choices)[owners]
+    shared = [kind for kind in dict.fromkeys(grid.choices) if kind and grid.choices.count(kind) > 1]
+    columns = [
+        (kinds == kind) * ((codes == code) - 1 / grid.categories[owners])
+        for kind in shared
+        for code in np.unique(codes[kinds == kind])
+    ]
+    members = sum(kind in shared for kind in grid.choices)
+    return np.reshape(columns, (len(columns), len(owners))).T / max(members, 1) ** 0.5

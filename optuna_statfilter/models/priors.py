@@ -23,6 +23,8 @@ class Shape(NamedTuple):
     ordered: tuple[bool, ...] = ()  # for each category, whether it also has a place on a line
     guides: int = 0  # how many of the last inputs are predictions of earlier studies
     stepped: bool = False  # whether any parameter is discrete
+    plain: bool = False  # whether floats on a linear scale are among such parameters
+    pooled: bool = False  # whether any two parameters offer the same categories
 
 
 class Belief(NamedTuple):
@@ -51,12 +53,15 @@ def _table(shape: Shape) -> dict[str, list[tuple[tuple[float, ...], ...]]]:
         "input_warp": [((-7, 7), (0, 0.5, 2), (0, 0.3, 10))] * d,
         # An exact polynomial needs weights that differ by many orders of magnitude. A rough
         # function is mostly a sum of one effect for each parameter.
-        "trend": [((-25, 20), (0, 5, 4), (centre, 0.7, 10)) for centre in (0, -1, -2, 1)],
+        "trend": [((-25, 20), (0, 5, 4), (centre, 0.7, 10)) for centre in (0, -1, -2, 1)]
+        + [((-25, 20), *[(0, 3, 4)] * 2)] * shape.pooled,
         # Numbers listed as categories keep to their order, unless the trials say otherwise.
         "log_category_size": [
             ((-6, 3), *[(-1.2, 0.7, 4) if ordered else (0, 0.3, 4)] * 2)
             for ordered in shape.ordered
         ],
+        # A setting such as a momentum or a weight decay has most of its effect near an end.
+        "end_warp": [((0, 1), (0, 0.1, 2), (0.45, 0.1, 10))] * shape.plain,
         # Towards a logarithm at the low end, and at the high end.
         "output_warp": [((0, 16), (0, 0.6, 2), (0, 0.6, 2))] * 2,
         # Most simulators are exact. The second is the scale of a pruned trial's doubt.
@@ -140,7 +145,7 @@ def starting_point(shape: Shape, variant: int | None) -> Array:
     shift, polynomial, additive, noise, warp = _STARTS[variant % len(_STARTS)]
     theta, place = beliefs(shape).flexible.centre.copy(), beliefs(shape).slices
     theta[place["log_lengthscale"]] += shift
-    theta[place["trend"]] = polynomial, polynomial, polynomial, additive
+    theta[place["trend"]][:4] = polynomial, polynomial, polynomial, additive
     theta[place["log_noise"].start] = noise
     theta[place["output_warp"].start] = warp
     return theta

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from optuna_statfilter.models.constants import NEAREST_POLE
 from optuna_statfilter.models.layout import Inputs, Layout
+from optuna_statfilter.models.priors import beliefs
 from optuna_statfilter.models.warp import STRAIGHT, Warp, bend
 from optuna_statfilter.problem.observations import Array, Observations
 
@@ -22,6 +23,7 @@ class Targets(NamedTuple):
     sign: Tensor  # 1 or -1 where only its sign is known
     doubt: Tensor
     prior_mean: Tensor  # of the warped values
+    prior_shift: Tensor  # (B, p) or (B, 1), of the hyperparameters' prior
     low: Tensor
     span: Tensor
     bend_limit: Tensor  # (B, 2) reciprocals of the sharpest bends allowed
@@ -41,6 +43,7 @@ class Targets(NamedTuple):
             sign,
             observations.doubt * is_objective[:, None].astype(float),
             np.zeros(y.shape),
+            np.zeros_like(low),
             low,
             span,
             ranges[:, 2:],
@@ -81,7 +84,12 @@ class TrainingData(NamedTuple):
     def of(cls, observations: Observations, layout: Layout) -> TrainingData:
         inputs, targets = layout.inputs(torch.from_numpy(observations.x)), Targets.of(observations)
         if layout.guides:
-            targets = targets._replace(prior_mean=layout.prior_mean(inputs))
+            shift = np.zeros((len(targets.unit), len(beliefs(layout.shape).low)))
+            offsets = shift[:, beliefs(layout.shape).slices["ard_offset"]]
+            offsets[:, : layout.guides.offsets.shape[1]] = layout.guides.offsets
+            targets = targets._replace(
+                prior_mean=layout.prior_mean(inputs), prior_shift=torch.from_numpy(shift)
+            )
         return cls(layout, inputs, targets)
 
     def take(self, outputs: Array) -> TrainingData:

@@ -26,6 +26,7 @@ from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.observations import Array, Observations
 
 _CORRELATIONS, _PRIOR = np.array(list(constants.KINSHIP.items())).T
+_UNKNOWN = 20.0  # an ``ard_offset`` that leaves a parameter with no effect
 
 
 class Source(NamedTuple):
@@ -50,7 +51,7 @@ def fit_sources(data: Observations, layout: Layout) -> dict[str, Source]:
     theta = fit(training)[0]
     # It can say nothing of a parameter that it never had.
     offsets = theta[:, beliefs(layout.shape).slices["ard_offset"]]
-    offsets[:, np.flatnonzero(np.isnan(data.x).all(axis=0))] = 20
+    offsets[:, np.flatnonzero(np.isnan(data.x).all(axis=0))] = _UNKNOWN
     likelihood = MarginalLikelihood(Hyperparameters(layout, theta), training)
     sites = likelihood.sites()
     values = (likelihood.values + sites.mean)[..., None]
@@ -88,16 +89,20 @@ def guides(
     predicted = _Means(sources, layout)(torch.from_numpy(recent.x)).numpy()
     mixing = np.zeros((len(sources), len(guided)))
     loadings = np.zeros((len(data.outputs), len(guided)))
+    offsets = np.zeros((len(data.outputs), layout.d))
+    relevance = np.array([s.theta[beliefs(layout.shape).slices["ard_offset"]] for s in sources])
+    relevance = np.where(relevance == _UNKNOWN, 0, relevance.clip(-2, 2))
     for g, j in enumerate(guided):
         own = np.flatnonzero(np.array(owners) == j)
         weights, trust = _kinship(recent.y[:, j], predicted[:, own])
         top = np.argsort(-np.abs(weights), kind="stable")[: constants.MOST_SOURCES]
         mixing[own[top], g] = weights[top] / np.abs(weights[top]).sum()
         loadings[j, g] = constants.GUIDE_WEIGHT * trust * ~np.isinf(data.y[:, j]).any()
+        offsets[j] = constants.GUIDE_RELEVANCE * trust * np.abs(mixing[:, g]) @ relevance
     kept = np.flatnonzero(mixing.any(axis=1))
     means, mixed = _Means([sources[i] for i in kept], layout), torch.from_numpy(mixing[kept])
     centre = torch.from_numpy(predicted.mean(axis=0) @ mixing)
-    return Guides(lambda x: means(x) @ mixed, torch.from_numpy(loadings), centre)
+    return Guides(lambda x: means(x) @ mixed, torch.from_numpy(loadings), centre, offsets)
 
 
 def _kinship(y: Array, predicted: Array) -> tuple[Array, float]:

@@ -12,6 +12,11 @@ GRID_STEPS = 3  # greedy moves; later trials continue the walk
 FRONT_STARTS = 3  # a Pareto front has several gaps and ends, each with its own local optimum
 FRONT_JITTER = 0.02  # of each range, as the acquisition is flat at a trial itself
 
+# Evolution
+GENERATIONS, PARENTS, MUTANTS = 6, 6, 96  # about the time that refinement takes on a smooth model
+MUTATED = 2  # parameters at a time in the mean, as few of them act together
+MUTATION = 0.15, 0.04  # sds of a step, in ranges; a rough model knows no finer detail
+
 # Refinement
 BACK_OFF = 0.7  # sds inside each limit, which trades the gain against the chance of meeting them
 LCB_BETA = 1.0  # sds of optimism in the second solution, which keeps the model honest

@@ -10,6 +10,7 @@ from torch import Tensor
 from optuna_statfilter.acquisition.margin import AdaptiveMargin
 from optuna_statfilter.optim import constants
 from optuna_statfilter.optim.candidates import Candidates
+from optuna_statfilter.optim.evolution import evolve
 from optuna_statfilter.optim.projection import eased, zeros
 from optuna_statfilter.optim.refine import climb, solve_surrogate
 from optuna_statfilter.optim.region import distances
@@ -51,6 +52,13 @@ class Search:
         if self._add_latin_hypercubes(centres):
             return centres[:0]
         self._add_neighbours(centres[0])
+
+        if self._surrogate.rough and not self._confined:
+            evolve(candidates, centres, self._box)
+            # Mutation alone would not find a thin feasible set.
+            solution = self._solve(candidates.best()[0], back_off=constants.BACK_OFF)[None]
+            candidates.add(solution, centres[0])
+            return solution
 
         # A cautious and an optimistic solution of the surrogate, and the ways to them.
         best = candidates.best()[0]

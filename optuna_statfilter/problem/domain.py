@@ -24,6 +24,7 @@ class Axis(NamedTuple):
     log: bool = False
     categorical: bool = False
     places: tuple[float, ...] = ()  # of categories that are numbers, on a line from 0 to 1
+    choices: str = ""  # equal for parameters that offer the same categories
 
 
 class Box(NamedTuple):
@@ -47,7 +48,8 @@ class Grid:
         self.low, self.high, self.step, log, categorical = np.array(
             [axis[:5] for axis in axes], dtype=float
         ).T
-        self._log, self.discrete = log > 0, self.step > 0
+        self.log, self.discrete = log > 0, self.step > 0
+        self.choices = [axis.choices for axis in axes]
         self.levels = np.full(len(axes), np.inf)
         widths = self.high[self.discrete] - self.low[self.discrete]
         self.levels[self.discrete] = np.rint(widths / self.step[self.discrete]) + 1
@@ -57,6 +59,11 @@ class Grid:
         # In halves, so that a range as wide as the floats cannot overflow.
         self._start = self._straightened(self.low - self.step / 2) / 2
         self._length = self._straightened(self.high + self.step / 2) / 2 - self._start
+
+    @cached_property
+    def plain(self) -> Array:
+        """``(d,)`` the floats on a linear scale."""
+        return ~self.log & ~self.discrete
 
     @cached_property
     def zero(self) -> Array:
@@ -70,7 +77,7 @@ class Grid:
         values = self._start + x * self._length
         # Rules count what is not zero, so rounding must not move a value off it.
         values = 2 * np.where(np.abs(values) < 1e-15 * self._length, 0.0, values)
-        values[..., self._log] = np.exp(values[..., self._log])
+        values[..., self.log] = np.exp(values[..., self.log])
         if self.discrete.any():
             low, step = self.low[self.discrete], self.step[self.discrete]
             values[..., self.discrete] = (
@@ -80,7 +87,7 @@ class Grid:
 
     def _straightened(self, values: Array) -> Array:
         values = np.array(values, dtype=float)
-        values[..., self._log] = np.log(np.maximum(values[..., self._log], 5e-324))
+        values[..., self.log] = np.log(np.maximum(values[..., self.log], 5e-324))
         return values
 
 
@@ -125,6 +132,11 @@ class Domain:
     def size(self) -> float:
         """The number of points; infinite if a free parameter is continuous."""
         return math.prod(self.grid.levels[self.free].tolist())
+
+    def padded(self, x: Array) -> Array:
+        """``x (..., d')`` of the user's parameters, with today's task index if there is one."""
+        rest = self.fixed[x.shape[-1] :]
+        return np.concatenate([x, np.broadcast_to(rest, (*x.shape[:-1], len(rest)))], axis=-1)
 
     def snap(self, x: Array) -> Array:
         """The nearest points that are on the grid, in range, and keep the fixed values."""

@@ -4,8 +4,7 @@ Gains are shares of the objective's spread, and violations of each constraint's 
 """
 
 STARTUP_TRIALS = 3  # the priors carry a model from few trials, and each blind trial is a lost one
-GUIDED_TRIALS = 4  # at earlier studies' best points; the model chooses among any others
-GUIDED_STARTUP = 1  # trials of the design after those, which show whether they are any good
+GUIDED_TRIALS = 2  # the start-up with earlier studies, whose models choose better from then on
 
 # The published method
 PUBLISHED_CANDIDATES = 512  # the slides give no number; this many cost as much as the particles
@@ -21,7 +20,8 @@ OPENING_CHANCE = 0.1  # below it, both scores come from a GP's tails and their r
 NEGLIGIBLE_GAIN = 1e-6  # about the precision that the noise floor allows
 CLEAR_GAIN = 1e-3  # less is polishing
 SLACK = 10  # times either gain: well clear of it, so that turns do not flip on the threshold
-ROUGH_GAIN = 0.06  # of the best trial's lead over a typical one: more than creeping can gain
+ROUGH_CAUTION = 0.55  # on a rough objective, a trial beyond a limit teaches as much as any
+ROUGH_GAIN = 0.04  # of the best trial's lead over a typical one: more than creeping can gain
 ROUGH_CHANCE = 1e-3  # below it, that turn goes back to small gains
 LEAST_SIZE = 1e-4  # stands for the size of an optimum near zero
 RECENT_TRIALS = 4  # and one for each parameter: time enough for a step to pay off

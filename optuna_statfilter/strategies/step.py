@@ -44,8 +44,9 @@ def take_step(state: State, region: TrustRegion, least_gain: Array | None = None
 
     with torch.inference_mode():
         # Draw fresh candidates, and score them by their probability of being acceptable.
-        acquisition = AdaptiveMargin(surrogate, entries.filter(k), state.observations.y)
-        candidates = state.candidates(partial(_score, state, acquisition))
+        caution = constants.ROUGH_CAUTION if fitted.rough else 1.0
+        acquisition = AdaptiveMargin(surrogate, entries.filter(k), state.observations.y, caution)
+        candidates = state.candidates(partial(_score, state, surrogate, acquisition))
         least_violated = entries.h <= entries.h[:1]
         centres = entries.x[least_violated] if len(entries.h) else state.observations.x[-1:]
         # The other entries have better objective values, so a feasible point near one may too.
@@ -100,7 +101,7 @@ def _open_filter(
         sd = float(predicted_violation(prediction, 1)[1].mean())
         filter = entries.filter(1, h_max=entries.h[0] + constants.OPENING_SDS * sd)
         opened = AdaptiveMargin(surrogate, filter, state.observations.y)
-        score = float(_score(state, opened, x[None])[0])
+        score = float(_score(state, surrogate, opened, x[None])[0])
         if score > bar and opened.probability(prediction) > constants.OPENING_CHANCE:
             best, bar = (x, score, opened), score
     return best
@@ -110,10 +111,14 @@ def _has_band(state: State) -> bool:
     return bool(np.isfinite(state.observations.lower).any())
 
 
-def _score(state: State, acquisition: AdaptiveMargin, x: Array) -> Array:
-    return evaluate(acquisition, x) - _edge_penalty(state, x)
+def _score(
+    state: State, surrogate: DomainSurrogate, acquisition: AdaptiveMargin, x: Array
+) -> Array:
+    return evaluate(acquisition, x) - _edge_penalty(state, x, surrogate.rough)
 
 
-def _edge_penalty(state: State, x: Array) -> Array:
+def _edge_penalty(state: State, x: Array, rough: bool) -> Array:
     fading = max(0, 1 - len(state.observations) / constants.EDGE_TRIALS)
-    return (2 * x.clip(0, 1) - 1) ** 4 @ (constants.EDGE_PENALTY * fading * ~state.categorical)
+    # A fraction or a rate that was given a linear range often has its best value at an end.
+    exempt = state.categorical | state.domain.grid.plain & rough
+    return (2 * x.clip(0, 1) - 1) ** 4 @ (constants.EDGE_PENALTY * fading * ~exempt)

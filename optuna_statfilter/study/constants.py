@@ -17,7 +17,7 @@ SHORTEST_SILENCE = 3  # completed trials, as one or two may be accidents
 SILENCE_CHANCE = 0.002  # at the constraint's earlier rate of gaps: one false alarm in a long study
 
 # The pruner
-FEWEST_CURVES = 3  # completed, before which a curve's start says nothing of its end
+FEWEST_CURVES = 2  # completed, before which a curve's start says nothing of its end
 WORTH_A_TRAINING = 0.3  # the chance of acceptance that pays for a whole one: about a new trial's
 MOST_CURVES = 64  # each of completed and of pruned ones, the newest, which bounds a call's cost
 STALE_SHARE = 0.05  # of the trials, that may finish before the pruner reads the study again

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,15 @@ class EarlierStudy:
         params = [dict(trial.params) for trial in results.finished]
         return cls(study.study_name, params, f, constraints, dict(best))
 
-    def shares_a_parameter(self, names: Collection[str]) -> bool:
-        return any(name in params for params in self.params for name in names)
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset().union(*self.params)
+
+    def why_useless(self, names: Collection[str]) -> str | None:
+        """For a study with parameters of these ``names``."""
+        if not self.best:
+            return "has no result"
+        return f"shares no parameter with {names}" if self._names.isdisjoint(names) else None
 
     def observations(self, space: Space, k: int, constraints: Collection[str]) -> Observations:
         """In ``space``: its first ``k`` objectives, and those ``constraints`` that it has."""

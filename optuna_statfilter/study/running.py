@@ -28,7 +28,7 @@ def running_points(
     running = [t for t in trials if t.state == TrialState.RUNNING and t.number != own.number]
     x = space.grid.to_unit(space.values_of(running, planned=True))
     placed = ~np.isnan(x).all(axis=1)
-    x = domain.used(np.column_stack([x, np.tile(domain.fixed[x.shape[1] :], (len(x), 1))]))
+    x = domain.used(domain.padded(x))
     finished = [trial.number for trial in trials if trial.state.is_finished()] if running else []
     overtaken = len(finished) - np.searchsorted(finished, [trial.number for trial in running])
     alive = (overtaken <= OVERTAKEN + len(running))[placed]

@@ -175,7 +175,9 @@ _UNUSED = object()
 def _axis(distribution: BaseDistribution) -> Axis:
     if isinstance(distribution, CategoricalDistribution):
         choices = distribution.choices
-        return Axis(0, len(choices) - 1, 1, categorical=True, places=_places(choices))
+        return Axis(
+            0, len(choices) - 1, 1, categorical=True, places=_places(choices), choices=repr(choices)
+        )
     assert isinstance(distribution, FloatDistribution | IntDistribution)
     return Axis(distribution.low, distribution.high, distribution.step or 0, distribution.log)
 
