@@ -29,13 +29,15 @@ class AdaptiveMargin(AcceptanceProbability):
 
     Args:
         y: ``(n, M)`` the observed values, which give the hypervolume a reference point.
-        caution: Below 1, a risk of violation costs less, for what such a trial would still teach;
-            and restoration aims straight at feasibility, not at a step towards it.
+        caution: Below 1, a risk of violation costs less, for what such a trial would still teach.
+        direct: While no entry is feasible, demand feasibility rather than a step towards it.
     """
 
-    def __init__(self, model: Model, filter: Filter, y: Array, caution: float = 1.0) -> None:
+    def __init__(
+        self, model: Model, filter: Filter, y: Array, caution: float = 1.0, direct: bool = False
+    ) -> None:
         super().__init__(model, filter, constants.MARGIN_DRAWS)
-        self._caution = caution
+        self._caution, self._direct = caution, direct
         self._least_violation = float(filter.h.min()) if len(filter) else 0.0
         self.restoring = not len(filter) or 0 < self._least_violation == filter.h_max
         self._reference = _reference_point(filter, y)
@@ -91,7 +93,7 @@ class AdaptiveMargin(AcceptanceProbability):
         k, least = len(self._reference), self._least_violation
         anything = self._reference.new_full((1, k), np.inf)
         preference = -constants.OBJECTIVE_WEIGHT * prediction.mean[..., :k].asinh().mean(dim=-1)
-        if not len(filter) or self._caution < 1:
+        if not len(filter) or self._direct:
             return Pieces(None, None, anything, filter.gamma), preference
         expected, sd = predicted_violation(prediction, k)
         decrease = (sd * best_margin((least - expected) / sd)).clamp(

@@ -20,7 +20,7 @@ COLD_ROWS = 64  # of a long study, on which the starts are compared at a tenth o
 WARM_STEPS = 12  # one more trial moves the mode only a little
 RESTART_EVERY = 2  # fits, which gives the second chain time to climb before it is judged
 REFIT_SURPRISE = 2.5  # sds of the newest value, beyond which the old fit is not trusted
-REFIT_PLENTY = 10, 4  # trials, and trials per parameter, that each let a fit last one trial longer
+REFIT_PLENTY = 6, 4  # trials, and trials per parameter, that each let a fit last one trial longer
 LARGE_FIT = 80  # trials, from which a fit's cost is its algebra rather than its overhead
 NEAR_REPEAT = 2e-3  # of each range; a pile of such trials would dominate the likelihood
 

@@ -90,8 +90,8 @@ def _rough_gain(state: State) -> float:
     """What every other step has to promise on a rough objective, or floats would only creep."""
     if not (state.entries.feasible and state.domain.size == np.inf and state.global_model.rough):
         return 0.0
-    if state.sources:
-        return 0.0  # they have looked far and wide already
+    if state.sources and len(state.observations) < constants.GUIDED_POLISH:
+        return 0.0
     # The objective is 0 at the median of the early trials.
     typical = max(0.0, np.nanquantile(state.observations.y[:, 0], 0.75))
     return constants.ROUGH_GAIN * max(float(typical - state.entries.y[0, 0]), 0.0)

@@ -5,6 +5,7 @@ Gains are shares of the objective's spread, and violations of each constraint's 
 
 STARTUP_TRIALS = 3  # the priors carry a model from few trials, and each blind trial is a lost one
 GUIDED_TRIALS = 2  # the start-up with earlier studies, whose models choose better from then on
+GUIDED_POLISH = 20  # trials in which small gains count, as earlier studies have looked far and wide
 
 # The published method
 PUBLISHED_CANDIDATES = 512  # the slides give no number; this many cost as much as the particles
@@ -15,6 +16,9 @@ PUBLISHED_BOUND = 0.1  # U; without one, most trials go to the filter's infeasib
 OPENING_GAIN = 2.0  # times the closed filter's: an open step needs a second one to become feasible
 OPENING_SDS = 2.0  # of the predicted violation, so that the step is very likely within U
 OPENING_CHANCE = 0.1  # below it, both scores come from a GP's tails and their ratio means nothing
+
+# Restoration
+DIRECT_TRIALS = 10, 3  # a base and more per parameter; after that the feasible set is probably thin
 
 # Turns
 NEGLIGIBLE_GAIN = 1e-6  # about the precision that the noise floor allows

@@ -44,8 +44,7 @@ def take_step(state: State, region: TrustRegion, least_gain: Array | None = None
 
     with torch.inference_mode():
         # Draw fresh candidates, and score them by their probability of being acceptable.
-        caution = constants.ROUGH_CAUTION if fitted.rough else 1.0
-        acquisition = AdaptiveMargin(surrogate, entries.filter(k), state.observations.y, caution)
+        acquisition = _acquisition(state, surrogate, entries)
         candidates = state.candidates(partial(_score, state, surrogate, acquisition))
         least_violated = entries.h <= entries.h[:1]
         centres = entries.x[least_violated] if len(entries.h) else state.observations.x[-1:]
@@ -70,6 +69,17 @@ def take_step(state: State, region: TrustRegion, least_gain: Array | None = None
         accepting = AcceptanceProbability(fitted, own.filter(k, h_max))
         acceptance = math.exp(min(evaluate(accepting, point[None])[0], 0))
     return Step(point, h_max, math.exp(min(score, 0)), probability, acceptance)
+
+
+def _acquisition(state: State, surrogate: DomainSurrogate, entries: Entries) -> AdaptiveMargin:
+    data, (base, per_parameter) = state.observations, constants.DIRECT_TRIALS
+    return AdaptiveMargin(
+        surrogate,
+        entries.filter(data.n_objectives),
+        data.y,
+        caution=constants.ROUGH_CAUTION if surrogate.rough else 1.0,
+        direct=len(data) < base + per_parameter * state.domain.d and not _has_band(state),
+    )
 
 
 def _open_filter(
