@@ -23,10 +23,12 @@ from problems import SUITE, Problem
 from timing import make_objective, random_history
 
 ANSWERS = [
-    "`summarize`",
-    "the slowest plot",
-    "the dashboard's study page",
-    "`optuna-statfilter report`, from a cold start",
+    ("On 2,000 trials in SQLite: `summarize`", 3),
+    ("The same: the slowest plot", 3),
+    ("The same: the dashboard's study page", 3),
+    ("The same: `optuna-statfilter report`, from a cold start", 3),
+    ("`optuna-statfilter --help`", 0.7),
+    ("The command's error on a missing file", 0.7),
 ]
 
 
@@ -66,6 +68,11 @@ def seconds(function, *arguments) -> float:
     return time.perf_counter() - start
 
 
+def run_quietly(command: list) -> None:
+    failed = subprocess.run(command, capture_output=True).returncode != 0
+    assert failed == (command[-1] == "none.db")
+
+
 def study_page(storage: str) -> None:
     request = {"PATH_INFO": "/api/studies/1"}
     setup_testing_defaults(request)
@@ -90,13 +97,13 @@ def speeds(name: str, sampler: str, seed: int) -> list[float]:
         def on_fresh_study(function) -> float:
             return seconds(lambda: function(optuna.load_study(study_name=None, storage=storage)))
 
-        command = [Path(sys.executable).with_name("optuna-statfilter"), "report", storage]
+        command = [Path(sys.executable).with_name("optuna-statfilter"), "report"]
         return [
             sum(spent) / (total - sum(spent)),
             on_fresh_study(summarize),
             max(map(on_fresh_study, plots)),
             seconds(study_page, storage),
-            seconds(subprocess.check_output, command),
+            *(seconds(run_quietly, [*command, last]) for last in (storage, "--help", "none.db")),
         ]
 
 
@@ -133,8 +140,8 @@ def section() -> str:
         ["Stopped runs within 1% of the full run's result", f"{close.mean():.0%}", "90%"],
         ["Time that `DashboardCallback` adds to 150 trials on SQLite", f"{overhead:.1%}", "10%"],
         *(
-            [f"On 2,000 trials in SQLite: {name}", f"{t:.1f} s", "3 s"]
-            for name, t in zip(ANSWERS, times, strict=True)
+            [name, f"{t:.1f} s", f"{goal} s"]
+            for (name, goal), t in zip(ANSWERS, times, strict=True)
         ),
     ]
     return f"""## Monitoring

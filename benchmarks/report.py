@@ -14,6 +14,7 @@ SECTIONS = [
     "tuning_yardstick",
     "tuners",
     "reuse",
+    "search",
     "savings",
     "parts",
     "timing",

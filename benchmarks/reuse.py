@@ -13,15 +13,15 @@ from contenders import OURS
 from optuna_statfilter import StatFilterPruner, StatFilterSampler
 from scale import resumed, seconds
 from timing import make_objective, random_history
-from tuning_yardstick import JOBS, STEPS, ours, regrets, yardstick
+from tuning_yardstick import JOBS, SEEDS, STEPS, ours, regrets, yardstick
 
 NAMES = [name for name, job in JOBS.items() if job.variant < 6]
 KINDS = {"changed": "at least 4", "unrelated": "at least 0.87", "opposite": "at least 0.87"}
-TRIALS = STEPS["transfer"]
+TRIALS, EARLIER_TRIALS = STEPS["transfer"], 60
 
 
 def earlier_study(job, kind: str, seed: int) -> optuna.Study:
-    """60 trials of ours, on the same job with its values changed."""
+    """The same job with its values changed."""
     rng = np.random.default_rng(seed)
     other = replace(job, limits={name: 1.05 * limit for name, limit in job.limits.items()})
 
@@ -33,13 +33,15 @@ def earlier_study(job, kind: str, seed: int) -> optuna.Study:
 
     sampler = StatFilterSampler if kind == "changed" else optuna.samplers.TPESampler
     study = optuna.create_study(sampler=sampler(seed=seed + 500))
-    study.optimize(objective, n_trials=60)
+    study.optimize(objective, n_trials=EARLIER_TRIALS)
     return study
 
 
 def with_earlier(problem: str, sampler: str, seed: int) -> np.ndarray:
     kind, job = problem.split()[0], JOBS[problem.split()[1]]
-    sampler = StatFilterSampler(seed=job.variant, earlier_studies=[earlier_study(job, kind, seed)])
+    sampler = StatFilterSampler(
+        seed=1000 * seed + job.variant, earlier_studies=[earlier_study(job, kind, seed)]
+    )
     study = optuna.create_study(sampler=sampler)
     while len(study.trials) < TRIALS:
         study.optimize(job, n_trials=1)
@@ -78,7 +80,7 @@ def speeds(name: str, sampler: str, seed: int) -> list[float]:
 def section() -> str:
     cold, rows = ours("trials", NAMES)[..., :TRIALS].mean(axis=0), []
     for kind, goal in KINDS.items():
-        results = runs.run("tuning", with_earlier, [f"{kind} {n}" for n in NAMES], [OURS], [0])
+        results = runs.run("tuning", with_earlier, [f"{kind} {n}" for n in NAMES], [OURS], SEEDS)
         found = np.array(list(results.values()))
         finals = (float(np.exp(curves[:, -1].mean())) for curves in (found, cold))
         rows.append([kind, f"**{yardstick.saving(found, cold[None]):.2f}**", goal, *finals])
@@ -87,9 +89,11 @@ def section() -> str:
     ]
     return f"""### Earlier studies and the pruner
 
-The saving over our own cold start, from one earlier study of 60 trials, on {len(NAMES)} of the jobs
-with one seed and {TRIALS} trials. "Changed" has limits 5% looser and 10% noise on the regret;
-"unrelated" has random values, and "opposite" has their negatives.
+The saving over our own cold start, from one earlier study of {EARLIER_TRIALS} trials, on
+{len(NAMES)} of the jobs with three seeds and {TRIALS} trials.
+"Changed" is a study of ours, with limits 5% looser and 10%
+noise on the regret. "Unrelated" is TPE's on random values, and "opposite" TPE's on the objective's
+negative.
 
 {runs.table(["Earlier study", "Saving", "Goal", "Final regret", "Cold"], rows)}
 

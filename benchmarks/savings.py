@@ -17,6 +17,7 @@ from problems import SUITE, Problem, from_coco
 from wide import DEVELOPMENT, UNSEEN
 
 SEEDS = range(5)
+FRESH_SEEDS = range(100, 110)  # on which no design was chosen
 
 
 def pump_and_treat() -> Problem:
@@ -26,6 +27,15 @@ def pump_and_treat() -> Problem:
 
 
 PUMP = {"pump-and-treat": pump_and_treat}
+ENGINEERING = [
+    "spring",
+    "welded-beam",
+    "speed-reducer",
+    "pressure-vessel",
+    "truss",
+    "cantilever",
+    "car-side",
+]
 PROBLEMS = SUITE | DEVELOPMENT | UNSEEN | PUMP | REPORTED
 
 
@@ -133,11 +143,13 @@ def section() -> str:
     familiar = [name for name, build in UNSEEN.items() if build.func is from_coco]
     rows = [
         set_row("Yardstick", list(SUITE), 2.5),
+        set_row("... on ten fresh seeds", list(SUITE), 2.5, FRESH_SEEDS),
         set_row("Wide suite, development half", list(DEVELOPMENT)),
         set_row("Wide suite, unseen half", list(UNSEEN), 2.0),
         set_row("... from the development half's families", familiar),
         set_row("... from other families", [name for name in UNSEEN if name not in familiar]),
-        set_row("Real tuning jobs from all three", tuning, 1.6),
+        set_row("Engineering designs from all three", ENGINEERING, 2.5),
+        set_row("Live tuning jobs from all three, on ten fresh seeds", tuning, 1.6, FRESH_SEEDS),
         set_row("Pump-and-treat", list(PUMP), 2.0),
     ]
     pump = runs.run("wide", curve, PUMP, [OURS, *score.RIVALS], SEEDS)
@@ -153,11 +165,12 @@ reached ours. The rival is, at every trial, the best median of `GPSampler`,
 development half's rival has three seeds), and a set's saving is the geometric mean. Regret is
 relative to the optimum, and 1e-6 counts as solved; where the optimum is zero or unknown, it is the
 objective itself. Designs were chosen on the yardstick, the development half and pump-and-treat,
-with other seeds. The intervals come from resampling our seeds; they leave out the rival's own luck.
+mostly with other seeds; the fresh ones were used for nothing else.
+The intervals come from resampling our seeds; they leave out the rival's own luck.
 
 Two things flatter us. Nine of the 20 "unseen" problems are the development half's COCO families at
 other sizes, so the table also gives the two groups apart. And every sampler has its defaults, which
-give Optuna's 10 start-up trials and ours 3 (5 in 0.1.0).
+give Optuna's 10 start-up trials and ours 3.
 
 {runs.table(["Set", "Problems", "Saving", "90% interval", "Goal", "Where we lose"], rows)}
 

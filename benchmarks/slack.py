@@ -88,8 +88,11 @@ def section() -> str:
     for name in names:
         (*mine, gap), (*theirs, _) = (runs.median(results, name, s) for s in (OURS, "gp"))
         needed = sum(area < theirs[-1] for area in mine) + 1
-        shares.append(needed / BUDGET)
-        share = f"{shares[-1]:.2f}" if needed <= BUDGET else "**not reached**"
+        share = f"{needed / BUDGET:.2f}" if needed <= BUDGET else "**not reached**"
+        if theirs[-1]:
+            shares.append(needed / BUDGET)
+        else:
+            share = "left out: it has no area"
         strict = "no worse" if gap <= 1e-9 else f"**worse by {gap:.2g}**"
         rows.append([name, f"{mine[-1]:.5g}", f"{theirs[-1]:.5g}", share, strict])
     header = ["Problem", "Our area", "GPSampler's", "Share of trials to reach it", "At the limit"]

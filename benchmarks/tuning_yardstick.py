@@ -18,7 +18,7 @@ from hpo_jobs import FAMILIES, load
 
 HERE = runs.ROOT / "benchmarks" / "hpo"
 JOBS = {job.name: job for job in load(HERE / "jobs.json")}
-SEEDS = {"trials": 1, "seconds": 1, "epochs": 1, "transfer": 1}
+SEEDS = range(3)
 STEPS = {"trials": 60, "seconds": 200, "epochs": 200, "transfer": 40}
 GOALS = {"trials": 2.5, "seconds": 2.5, "epochs": 2.5, "transfer": 3}
 
@@ -73,10 +73,8 @@ def curves(problem: str, sampler: str, seed: int) -> np.ndarray:
 def ours(track: str, names: list[str]) -> np.ndarray:
     """``(seeds, jobs, steps)`` log regrets."""
     tracks = "trials+seconds" if track in ("trials", "seconds") else track
-    results = runs.run(
-        "tuning", curves, [f"{tracks} {name}" for name in names], [OURS], range(SEEDS[track])
-    )
-    found = np.array(list(results.values())).reshape(len(names), SEEDS[track], -1).swapaxes(0, 1)
+    results = runs.run("tuning", curves, [f"{tracks} {name}" for name in names], [OURS], SEEDS)
+    found = np.array(list(results.values())).reshape(len(names), len(SEEDS), -1).swapaxes(0, 1)
     return found[..., -STEPS[track] :] if track == "seconds" else found[..., : STEPS[track]]
 
 
@@ -105,7 +103,6 @@ def track_row(track: str) -> list[object]:
     low, high = np.quantile(np.exp(np.log(resampled).mean(axis=0)).mean(axis=1), [0.05, 0.95])
     return [
         f"`{track}`",
-        SEEDS[track],
         f"**{mean:.2f}**",
         f"{low:.2f} to {high:.2f}",
         GOALS[track],
@@ -114,14 +111,14 @@ def track_row(track: str) -> list[object]:
 
 
 def section() -> str:
-    header = ["Track", "Seeds", "Saving", "90% interval", "Goal", *FAMILIES]
+    header = ["Track", "Saving", "90% interval", "Goal", *FAMILIES]
     return f"""## Tuning
 
 96 jobs under limits on size, latency or training time, from published records of real training
 runs: YAHPO Gym's surrogates of LCBench and of XGBoost (Pfisterer et al., 2022), HPOLib (Klein and
 Hutter, 2019) and NAS-Bench-201 (Dong and Yang, 2020). Regret runs from 1, a random feasible point,
 to a floor of 0.01. The saving is what the best rival spent on its final result, over what we spend
-on the same result; each figure is a mean over seeds, and the interval is over resampled jobs.
+on the same result; each figure is a mean of three seeds, and the interval is over resampled jobs.
 The design was chosen on these jobs, with other seeds, so expect less on yours.
 Only lcbench has learning curves.
 

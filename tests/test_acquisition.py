@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -5,10 +7,12 @@ from botorch.acquisition import ProbabilityOfImprovement
 from botorch.models import KroneckerMultiTaskGP, ModelListGP, SingleTaskGP
 from botorch.optim import optimize_acqf
 
-from models import uncertain
+from models import layout, uncertain
 from optuna_statfilter import AcceptanceProbability, Filter
 from optuna_statfilter.acquisition.filter import violation
 from optuna_statfilter.acquisition.margin import AdaptiveMargin, best_margin
+from optuna_statfilter.models import constants
+from optuna_statfilter.models.multitask import MultitaskGP
 
 X = torch.tensor(np.random.default_rng(1).random((12, 1, 2)))
 
@@ -180,3 +184,27 @@ def test_a_new_filter_takes_effect():
     before, acquisition.filter = acquisition(X), staircase(h_max=0.0)
     assert torch.equal(acquisition(X), AcceptanceProbability(model, acquisition.filter)(X))
     assert (acquisition(X) < before).all()
+
+
+def test_caution_is_a_power_of_the_chance_of_meeting_the_constraints():
+    observations, theta, _ = uncertain()
+    with mock.patch.object(constants, "COUPLING_EVIDENCE", np.inf):
+        model = MultitaskGP(observations, layout(observations), theta)
+    entries = staircase(h_max=0.0)
+    careful, bold = (AdaptiveMargin(model, entries, observations.y, c) for c in (1, 0.5))
+    feasible = AcceptanceProbability(model, Filter(entries.h[:0], entries.f[:0], h_max=0.0))(X)
+    assert feasible.min() < -0.5
+    torch.testing.assert_close(bold(X), careful(X) - feasible / 2)
+    torch.testing.assert_close(*(a.probability(model.predict(X)) for a in (bold, careful)))
+
+
+def test_direct_restoration_demands_feasibility_itself():
+    observations, _, model = uncertain()
+    entries = Filter(torch.tensor([5.0]).double(), torch.zeros(1, 1).double(), h_max=5.0)
+    stepwise, direct = (
+        AdaptiveMargin(model, entries, observations.y, direct=d).probability(model.predict(X))
+        for d in (False, True)
+    )
+    feasible = monte_carlo(model, Filter(entries.h[:0], entries.f[:0], h_max=0.0))
+    torch.testing.assert_close(direct, feasible, atol=0.05, rtol=0)
+    assert (stepwise > direct + 0.2).any()

@@ -8,6 +8,7 @@ import pytest
 
 from base_problem import SEEDS, run
 from optuna_statfilter import StatFilterSampler, constrain, recommend, summarize
+from optuna_statfilter.study.storage import published
 
 CENTRE = np.array([0.8, 0.2, 0.65, 0.3, 0.75])
 
@@ -81,3 +82,10 @@ def test_a_study_of_no_use_is_named(logged):
 def test_names_in_place_of_studies_are_refused():
     with pytest.raises(ValueError, match="earlier_studies must be.*load_study"):
         StatFilterSampler(earlier_studies=["last week"])
+
+
+def test_the_model_takes_over_after_the_two_newest_studies_best_points():
+    studies = [earlier(job(CENTRE + shift)) for shift in (0.1, 0.05, 0)]
+    trials = run(job(), 3, earlier_studies=studies).trials
+    assert [t.params for t in trials[:2]] == [studies[2].best_params, studies[1].best_params]
+    assert [published(t).get("acceptance") is None for t in trials] == [True, True, False]

@@ -113,6 +113,30 @@ def test_the_kernel_is_the_formula_in_its_docstring():
     assert kernel(torch.from_numpy(NEW)).to_dense()[0, 0, 1].item() == pytest.approx(expected, 1e-5)
 
 
+def test_only_a_plain_float_has_its_ends_stretched():
+    kinds = Layout(Grid([Axis(0, 1), Axis(1, 9, log=True), Axis(0, 999, 1)]))
+    kernel = MaternTrendKernel(kinds, starting_point(kinds.shape, None)[None])
+    kernel.initialize(trend=-60.0)
+
+    def unlikeness(axis, start):
+        x = torch.full((2, 3), 0.5).double()
+        x[:, axis] = torch.tensor([start, start + 0.02])
+        return 2 - kernel(x).to_dense()[0, 0, 1].item()
+
+    ratios = [unlikeness(axis, 0.98) / unlikeness(axis, 0.49) for axis in range(3)]
+    assert ratios[0] > 10 and ratios[1:] == pytest.approx([1, 1], rel=1e-3)
+
+
+def test_parameters_with_the_same_choices_share_what_each_choice_costs():
+    space = Space({f"layer {i}": CategoricalDistribution(list("abcde")) for i in range(8)})
+    chosen = np.random.default_rng(0).integers(5, size=(40, 8))
+    x, cost = space.grid.to_unit(chosen), np.array([0, 0.1, 1, 9, 3])[chosen].sum(axis=1)
+    # Twelve trials could not tell forty separate effects.
+    model = Learner().point_estimate(observe(x[:12], cost[:12]), Layout(space.grid), 12)
+    found = model.posterior(torch.from_numpy(x[12:, None])).mean.flatten().numpy()
+    assert np.abs(found - cost[12:]).mean() < 0.1 * cost.std()
+
+
 def test_the_kernel_trains_in_a_stock_botorch_model():
     rng = np.random.default_rng(0)
     x, test = torch.tensor(rng.random((20, 2))), torch.tensor(NEW)
