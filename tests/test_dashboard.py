@@ -233,6 +233,22 @@ def test_saving_a_note_and_deleting_a_study_show_success(page, site):
     assert json.load(urllib.request.urlopen(request)) == {}
 
 
+def test_logarithmic_axes_are_legible_in_a_narrow_window(page, site):
+    def sized(trial):
+        width, rate = (trial.suggest_float(name, 1e3, 6e4, log=True) for name in ("width", "rate"))
+        constrain(trial, "size", width, at_most=4000)
+        return 1e3 / width + np.log(rate / 5e3) ** 2
+
+    study = run(n_trials=0, study={"storage": site.storage})
+    for width in (1e3, 6e4):
+        study.enqueue_trial({"width": width})
+    study.optimize(sized, n_trials=8)
+    page.set_viewport_size({"width": 700, "height": 800})
+    page.goto(f"{site.url}/statfilter/{study._study_id}")
+    page.locator("[data-id$=surrogate-0] .point").first.wait_for()
+    assert page.locator("[data-id*=tradeoff] .xtick").count() >= 3 and not overprinted(page)
+
+
 def test_the_report_as_one_file_needs_no_network(page, site, tmp_path):
     file, asked = tmp_path / "report.html", []
     output_of(

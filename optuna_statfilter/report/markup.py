@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from html import escape
 
 _HEADER = "Constraint", "Value", "Limit", "At the answer", "Price"
+_EXPONENT = re.compile(r"\de-\d+")  # a browser would break the line at its minus
 _STYLE = """<style>
 .statfilter {line-height: 1.45; overflow-wrap: anywhere; text-align: left}
 .statfilter h2 {font-size: 1.3em; font-weight: 600; margin: 0}
@@ -13,7 +15,7 @@ _STYLE = """<style>
 .statfilter table {border-collapse: collapse; margin: .3em 0 .7em}
 .statfilter :is(td, th) {border-bottom: 1px solid #8885; padding: .2em 1.2em .2em 0;
   text-align: left; vertical-align: top}
-.statfilter :is(th, td:nth-child(n+2):nth-child(-n+4)) {white-space: nowrap}
+.statfilter :is(span, th, td:nth-child(n+2):nth-child(-n+4)) {white-space: nowrap}
 .statfilter td:first-child {min-width: 7em}
 .statfilter small {opacity: .75}
 </style>"""
@@ -28,7 +30,8 @@ def answer_html(
     """From each trial's title and parameters, the rows of a table, and lines to stress or not."""
 
     def tags(name: str, texts: Sequence[str]) -> str:
-        return "".join(f"<{name}>{escape(text)}</{name}>" for text in texts)
+        kept_whole = (_EXPONENT.sub(r"<span>\g<0></span>", escape(text)) for text in texts)
+        return "".join(f"<{name}>{text}</{name}>" for text in kept_whole)
 
     parts = [f"<div>{tags('b', [title])} at {escape(params)}</div>" for title, params in trials]
     if len(trials) == 1:

@@ -59,7 +59,7 @@ def tradeoff_figure(
     wide = seen.min() > 0 and seen.max() > 30 * seen.min()
     marks = limit, limit + direction * (slack or 0)
     linear = {"range": style.span(x, f, style.good_part(results, objective), *marks)}
-    figure.update_xaxes({"type": "log", "tickformat": ".4~g"} if wide else linear, title=label)
+    figure.update_xaxes(style.LOG_AXIS if wide else linear, title=label)
     figure.update_yaxes(
         title=style.objective_name(results, objective) if results.trials else "trial",
         range=style.good_part(results, objective),

@@ -20,6 +20,7 @@ from optuna_statfilter.runtime import isolated
 from optuna_statfilter.visualization.style import (
     ACCENT,
     FEASIBLE,
+    LOG_AXIS,
     dots,
     finish,
     good_part,
@@ -182,11 +183,8 @@ def _ticks(analysis: Analysis, i: int, count: int) -> Array:
 
 def _axis(analysis: Analysis, i: int) -> dict[str, Any]:
     name = analysis.space.names[i]
-    axis = {
-        "title": short(name, 30),
-        "type": "log" if analysis.space.axes[i].log else "linear",
-        "zeroline": False,
-    }
+    axis = {"title": short(name, 30), "type": "linear", "zeroline": False}
+    axis |= LOG_AXIS if analysis.space.axes[i].log else {}
     choices = getattr(analysis.space.distributions[name], "choices", ())
     ticks = {"tickvals": list(range(len(choices))), "ticktext": list(map(text, choices))}
     return axis | ticks if choices else axis

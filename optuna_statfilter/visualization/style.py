@@ -13,6 +13,8 @@ from optuna_statfilter.study.results import Results
 
 FEASIBLE, INFEASIBLE, UNMEASURED, ACCENT = "#2f86cf", "#a9b1ba", "#c9a0dc", "#d95f02"
 INK, BAND, _FAINT, _CLEAR = "#858d98", "rgba(217,95,2,.18)", "rgba(128,128,128,.2)", "rgba(0,0,0,0)"
+# With more ticks, Plotly labels every digit of a decade, and the labels cover each other.
+LOG_AXIS = {"type": "log", "nticks": 3, "tickformat": ".6~g"}
 
 
 def text(name: object) -> str:
