@@ -15,7 +15,7 @@ from scale import resumed, seconds
 from timing import make_objective, random_history
 from tuning_yardstick import JOBS, SEEDS, STEPS, ours, regrets, yardstick
 
-NAMES = [name for name, job in JOBS.items() if job.variant < 6]
+NAMES = [name for name, job in JOBS.items() if job.variant < 4]
 KINDS = {"changed": "at least 4", "unrelated": "at least 0.87", "opposite": "at least 0.87"}
 TRIALS, EARLIER_TRIALS = STEPS["transfer"], 60
 

@@ -185,6 +185,16 @@ def test_each_output_chooses_between_the_stiff_prior_and_the_flexible_one():
     assert prior(kinds.shape).is_stiff(theta).tolist() == [True, False]
 
 
+def test_the_stiff_prior_gains_odds_with_the_trials_only_beside_discrete_parameters():
+    def log_odds(stepped):
+        logits = [prior(Shape(3, stepped=stepped), n).mixture_distribution.logits for n in counts]
+        return [float(stiff - flexible) for flexible, stiff in logits]
+
+    counts = 0, 12, 32, 44, 500
+    assert log_odds(True) == pytest.approx([-10, -10, 0, 6, 6])
+    assert log_odds(False) == pytest.approx([-18] * 5)
+
+
 def test_a_state_dict_carries_the_fit_to_another_model():
     observations, _, blank = uncertain()
     model, x = fitted(observations), torch.from_numpy(NEW)

@@ -14,6 +14,8 @@ NEAREST_POLE = 0.15  # of the way to the nearer quartile; nearer, the likelihood
 # Of the stiff prior: over floats alone, and where a discrete parameter makes steps likely. Both are
 # low, because a narrow prior is higher at its mode, which overstates the evidence for it.
 STIFF_LOG_ODDS = -18.0, -10.0
+# Later trials cluster, which flatters the flexible prior; an exact function outruns this easily.
+STIFF_GROWTH = 12, 44, 0.5  # with a discrete parameter: from and to which trial, and the rate
 STIFF_RESTARTS = 5  # one restart in so many tries the stiff mode; coprime to the flexible starts
 COLD_STARTS, COLD_STEPS = 3, 30  # enough to come near the mode; later fits finish the climb
 COLD_ROWS = 64  # of a long study, on which the starts are compared at a tenth of the cost
@@ -58,5 +60,4 @@ KINSHIP = {-0.8: 0.04, 0.0: 0.26, 0.5: 0.3, 0.8: 0.25, 0.95: 0.15}
 SOURCE_ROWS = 96  # trials of each that are modelled, as every prediction pays for them
 MOST_SOURCES, MOST_GUIDES = 4, 4  # for each output, and outputs: more would double the time
 GUIDE_WEIGHT = 2.0  # of a trusted guide in the prior mean: trials at good points vary less than it
-GUIDE_RELEVANCE = 1.0  # how far a trusted study's idea of which parameters matter is taken over
 GUIDE_RANGE = 5.0  # sds of a guide that span a parameter's range

@@ -39,7 +39,7 @@ def fit(data: TrainingData, chains: Array | None = None, restart: int | None = N
         if restart is not None:
             chains[1] = starting_point(shape, restart)
             if restart % constants.STIFF_RESTARTS == 0:
-                chains[1, ~prior(shape).is_stiff(chains[0])] = starting_point(shape, None)
+                chains[1, ~prior(shape, n).is_stiff(chains[0])] = starting_point(shape, None)
     theta, owners = chains.reshape(len(chains) * M, -1), np.tile(np.arange(M), len(chains))
     batches = np.array_split(np.arange(len(theta)), -(-len(theta) * n * n // _BATCH_ELEMENTS))
     bounds = beliefs(shape).low, beliefs(shape).high
@@ -71,7 +71,7 @@ def fit_at_noise(data: TrainingData, output: int, log_noise: float) -> Array:
 def _climb(
     theta: Array, data: TrainingData, steps: int, bounds: tuple[Array, Array]
 ) -> tuple[Array, Array]:
-    hyperparameters = Hyperparameters(data.layout, theta)
+    hyperparameters = Hyperparameters(data.layout, theta, data.targets.unit.shape[1])
     with torch.no_grad():
         sites = MarginalLikelihood(hyperparameters, data).sites()
 

@@ -13,7 +13,10 @@ from optuna_statfilter.problem.observations import Array
 
 
 class Hyperparameters(gpytorch.Module):
-    """The kernel, and what lies between it and the observed values, at ``theta (B, p)``."""
+    """The kernel, and what lies between it and the observed values, at ``theta (B, p)``.
+
+    The prior is that for ``n`` trials.
+    """
 
     NAMES = "output_warp", "log_noise", "log_amplitude"
     output_warp: Tensor
@@ -21,11 +24,11 @@ class Hyperparameters(gpytorch.Module):
     log_amplitude: Tensor
     prior: priors.MixturePrior
 
-    def __init__(self, layout: Layout, theta: Array) -> None:
+    def __init__(self, layout: Layout, theta: Array, n: int = 0) -> None:
         super().__init__()
         self.kernel = MaternTrendKernel(layout, theta)
         priors.assign(self, self.NAMES, layout.shape, theta)
-        self.register_prior("prior", priors.prior(layout.shape), _flat)
+        self.register_prior("prior", priors.prior(layout.shape, n), _flat)
 
     def assign(self, theta: Array) -> list[Tensor]:
         """Move to ``theta``; gives the parameters in its order, to differentiate by."""

@@ -89,12 +89,11 @@ class Layout:
 
 def _pooling(grid: Grid, owners: Array, codes: Array) -> Array:
     """From one-hot columns to centred counts of each choice, among parameters that share them."""
-    kinds = np.array(grid.choices)[owners]
-    shared = [kind for kind in dict.fromkeys(grid.choices) if kind and grid.choices.count(kind) > 1]
+    kinds, counts = np.unique(grid.kinds[grid.categories > 0], return_counts=True)
     columns = [
-        (kinds == kind) * ((codes == code) - 1 / grid.categories[owners])
-        for kind in shared
-        for code in np.unique(codes[kinds == kind])
+        (grid.kinds[owners] == kind) * ((codes == code) - 1 / grid.categories[owners])
+        for kind in kinds[counts > 1]
+        for code in range(grid.categories[kind])
     ]
-    members = sum(kind in shared for kind in grid.choices)
+    members = counts[counts > 1].sum()
     return np.reshape(columns, (len(columns), len(owners))).T / max(members, 1) ** 0.5

@@ -63,7 +63,7 @@ class MultitaskGP(gpytorch.models.GP, Surrogate):
     ) -> None:
         super().__init__()
         P, M = self._batch = theta.shape[:2]
-        self.outputs = Hyperparameters(layout, theta.reshape(P * M, -1))
+        self.outputs = Hyperparameters(layout, theta.reshape(P * M, -1), len(observations))
         self.layout, self.lower = layout, torch.from_numpy(observations.lower)
         self._units = torch.from_numpy(observations.units)
         training = TrainingData.of(observations, layout)

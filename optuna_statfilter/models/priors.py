@@ -12,7 +12,7 @@ import torch
 from gpytorch.priors import Prior
 from torch.distributions import Categorical, Independent, MixtureSameFamily, StudentT
 
-from optuna_statfilter.models.constants import NOISE_FLOOR, STIFF_LOG_ODDS
+from optuna_statfilter.models.constants import NOISE_FLOOR, STIFF_GROWTH, STIFF_LOG_ODDS
 from optuna_statfilter.problem.observations import Array
 
 
@@ -112,11 +112,14 @@ class MixturePrior(Prior, MixtureSameFamily):
 
 
 @lru_cache
-def prior(shape: Shape) -> MixturePrior:
+def prior(shape: Shape, n: int = 0) -> MixturePrior:
+    """For a model of ``n`` trials."""
+    first, last, rate = STIFF_GROWTH
+    log_odds = STIFF_LOG_ODDS[shape.stepped] + shape.stepped * rate * (
+        min(max(n, first), last) - first
+    )
     with torch.inference_mode(False):
-        return MixturePrior(
-            STIFF_LOG_ODDS[shape.stepped], beliefs(shape).flexible, beliefs(shape).stiff
-        )
+        return MixturePrior(log_odds, beliefs(shape).flexible, beliefs(shape).stiff)
 
 
 def assign(module: gpytorch.Module, names: tuple[str, ...], shape: Shape, theta: Array) -> None:

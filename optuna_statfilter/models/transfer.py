@@ -98,7 +98,7 @@ def guides(
         top = np.argsort(-np.abs(weights), kind="stable")[: constants.MOST_SOURCES]
         mixing[own[top], g] = weights[top] / np.abs(weights[top]).sum()
         loadings[j, g] = constants.GUIDE_WEIGHT * trust * ~np.isinf(data.y[:, j]).any()
-        offsets[j] = constants.GUIDE_RELEVANCE * trust * np.abs(mixing[:, g]) @ relevance
+        offsets[j] = trust * np.abs(mixing[:, g]) @ relevance
     kept = np.flatnonzero(mixing.any(axis=1))
     means, mixed = _Means([sources[i] for i in kept], layout), torch.from_numpy(mixing[kept])
     centre = torch.from_numpy(predicted.mean(axis=0) @ mixing)

@@ -25,7 +25,7 @@ FIRST_STEP = 0.3  # of the box, or of the way to the nearest trial: what a GP ca
 SQP_EVALUATIONS = 8, 3, 25  # a base, more for each parameter, and the most: the time it may take
 CLIMB_EVALUATIONS = 2, 2, 12  # likewise
 SQP_SETTLED = 1e-7  # of the first step; finite differences resolve no less
-ROUGH_NOISE = 0.02  # of the spread; a fitted noise above it marks an objective as rough
+ROUGH_NOISE = 0.005  # of the spread: below the stiff prior's noise, and far above an exact fit's
 ROUGH_SETTLED = 1e-2  # as `SQP_SETTLED`, for a model whose further digits would mean nothing
 
 # A classifier is never sure, and beyond its border the objective always looks best. In sds:

@@ -49,7 +49,9 @@ class Grid:
             [axis[:5] for axis in axes], dtype=float
         ).T
         self.log, self.discrete = log > 0, self.step > 0
-        self.choices = [axis.choices for axis in axes]
+        # For each axis, the first one with the same choices.
+        first: dict[object, int] = {}
+        self.kinds = np.array([first.setdefault(a.choices or i, i) for i, a in enumerate(axes)])
         self.levels = np.full(len(axes), np.inf)
         widths = self.high[self.discrete] - self.low[self.discrete]
         self.levels[self.discrete] = np.rint(widths / self.step[self.discrete]) + 1
