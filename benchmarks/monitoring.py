@@ -103,7 +103,10 @@ def speeds(name: str, sampler: str, seed: int) -> list[float]:
             on_fresh_study(summarize),
             max(map(on_fresh_study, plots)),
             seconds(study_page, storage),
-            *(seconds(run_quietly, [*command, last]) for last in (storage, "--help", "none.db")),
+            *(
+                np.median([seconds(run_quietly, [*command, last]) for _ in range(5)])
+                for last in (storage, "--help", "none.db")
+            ),
         ]
 
 
@@ -150,6 +153,6 @@ The noisy runs have noise of sd 0.1 on the constraint, and every other run has i
 too. The stopper runs on the yardstick with three times its budgets, and a run that it stops within
 1e-4 of the optimum is not continued. The 1% is of the optimum's size; for tuning jobs, of the final
 error; and where the optimum is zero, of the larger of 1 and the result. It stopped too early on:
-{", ".join(missed) or "none"}. Half of the command's time goes to imports.
+{", ".join(missed) or "none"}. The command's times are medians of five, and half goes to imports.
 
 {runs.table(["", "Measured", "Goal"], rows)}"""

@@ -37,8 +37,8 @@ INTRODUCTION = """# Benchmarks
 this package's results, and `--rerun all` the rivals' too; each takes some hours. Pump-and-treat
 needs `mf6` on the PATH. The results are from two cores of an AMD EPYC, with Python 3.11, Optuna
 5.1.0, BoTorch 0.18.1, Ax 1.3.1, FLAML 2.8.0 and torch 2.13.0 for the CPU.
-The machine is shared: it ran
-`GPSampler` nearly three times as fast for the times marked 0.1.0, so compare ratios, not times."""
+The machine is shared, and its speed varies about threefold, so compare ratios, not times.
+A line under a section names any results that an earlier version of the sampler made."""
 
 
 def section(name: str) -> str:
