@@ -165,7 +165,8 @@ reached ours. The rival is, at every trial, the best median of `GPSampler`,
 development half's rival has three seeds), and a set's saving is the geometric mean. Regret is
 relative to the optimum, and 1e-6 counts as solved; where the optimum is zero or unknown, it is the
 objective itself. Designs were chosen on the yardstick, the development half and pump-and-treat,
-mostly with other seeds; the fresh ones were used for nothing else.
+and on all nine live tuning jobs, four of which are in the unseen half. That was mostly with other
+seeds, and no design was chosen on the fresh ones.
 The intervals come from resampling our seeds; they leave out the rival's own luck.
 
 Two things flatter us. Nine of the 20 "unseen" problems are the development half's COCO families at

@@ -119,7 +119,7 @@ runs: YAHPO Gym's surrogates of LCBench and of XGBoost (Pfisterer et al., 2022),
 Hutter, 2019) and NAS-Bench-201 (Dong and Yang, 2020). Regret runs from 1, a random feasible point,
 to a floor of 0.01. The saving is what the best rival spent on its final result, over what we spend
 on the same result; each figure is a mean of three seeds, and the interval is over resampled jobs.
-The design was chosen on these jobs, with other seeds, so expect less on yours.
+The design was chosen on these jobs, mostly with other seeds, so expect less on yours.
 Only lcbench has learning curves.
 
 | Track | Spends | We use | Rivals |

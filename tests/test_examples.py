@@ -1,6 +1,7 @@
 """The examples, the docs' snippets and the installed package."""
 
 import re
+import statistics
 import sys
 
 import pytest
@@ -47,12 +48,18 @@ def test_example(name, expected, tmp_path):
     assert expected in example(name, cwd=tmp_path)
 
 
-@pytest.mark.parametrize("name, most", [("prune_network", 1.0), ("retune_lightgbm", 1.1)])
-def test_a_tuning_example_holds_its_own(name, most, tmp_path):
+@pytest.mark.parametrize(
+    "name, seeds, most", [("prune_network", "0", 1.0), ("retune_lightgbm", "012", 1.1)]
+)
+def test_a_tuning_example_holds_its_own(name, seeds, most, tmp_path):
     """At equal epochs against TPE with Hyperband; and with a quarter of a cold start's trials."""
-    lines = example(name, cwd=tmp_path).splitlines()
-    ours, theirs = sorted(lines, key=lambda line: "TPE" in line or "nothing" in line)
-    assert float(re.search(r"\d\.\d+", ours)[0]) < most * float(re.search(r"\d\.\d+", theirs)[0])
+
+    def errors(seed):
+        lines = example(name, seed, cwd=tmp_path).splitlines()
+        ours, theirs = sorted(lines, key=lambda line: "TPE" in line or "nothing" in line)
+        return [float(re.search(r"\d\.\d+", line)[0]) for line in (ours, theirs)]
+
+    assert statistics.median(ours / theirs for ours, theirs in map(errors, seeds)) < most
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,14 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.posteriors import Posterior
 from torch import Tensor
 
+from optuna_statfilter.models.adapter import BoTorchSurrogate
 from optuna_statfilter.models.interface import Prediction, Surrogate
-from optuna_statfilter.optim.constants import BINARY_BACK_OFF, BINARY_SHARPNESS, ROUGH_NOISE
+from optuna_statfilter.optim.constants import (
+    BINARY_BACK_OFF,
+    BINARY_SHARPNESS,
+    ROUGH_NOISE,
+    USERS_ROUGH_NOISE,
+)
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
 
@@ -49,7 +55,8 @@ class DomainSurrogate(Surrogate):
     def rough(self) -> bool:
         """Whether to give up on fine detail. Over floats alone, a local model can resolve it."""
         stepped = bool(self.domain.grid.discrete.any()) and not self.domain.objective
-        return stepped and bool(self.noise_sd()[0] > ROUGH_NOISE)
+        least = USERS_ROUGH_NOISE if isinstance(self.model, BoTorchSurrogate) else ROUGH_NOISE
+        return stepped and bool(self.noise_sd()[0] > least)
 
     def fantasise(self, pending: Tensor) -> DomainSurrogate:
         twin = DomainSurrogate(
