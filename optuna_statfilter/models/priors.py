@@ -111,13 +111,15 @@ class MixturePrior(Prior, MixtureSameFamily):
         return (each + self.mixture_distribution.logits).argmax(dim=-1).numpy() == 1
 
 
-@lru_cache
 def prior(shape: Shape, n: int = 0) -> MixturePrior:
     """For a model of ``n`` trials."""
     first, last, rate = STIFF_GROWTH
-    log_odds = STIFF_LOG_ODDS[shape.stepped] + shape.stepped * rate * (
-        min(max(n, first), last) - first
-    )
+    growth = rate * (min(max(n, first), last) - first) if shape.stepped else 0.0
+    return _mixture(shape, STIFF_LOG_ODDS[shape.stepped] + growth)
+
+
+@lru_cache
+def _mixture(shape: Shape, log_odds: float) -> MixturePrior:
     with torch.inference_mode(False):
         return MixturePrior(log_odds, beliefs(shape).flexible, beliefs(shape).stiff)
 

@@ -25,7 +25,7 @@ def log_emptiness(x: Array, tried: Array) -> Array:
 def covering(domain: Domain, tried: Tried, rng: np.random.Generator) -> Array | None:
     """Under a counting rule, a point with parameters that no trial has yet moved from zero."""
     unseen = (zeros(domain, tried.x) | np.isnan(tried.x)).all(axis=0) & domain.free
-    if not (domain.rule_kinds.counting and unseen[list(domain.rule_kinds.counted)].any()):
+    if not unseen[list(domain.rule_kinds.counted)].any():
         return None
     x = rng.uniform(0.25, 0.75, (1, domain.d))
     return eased(domain, thinned(domain, x, unseen + rng.random(x.shape)))[0]

@@ -48,7 +48,7 @@ class Grid:
         self.low, self.high, self.step, log, categorical = np.array(
             [axis[:5] for axis in axes], dtype=float
         ).T
-        self.log, self.discrete = log > 0, self.step > 0
+        self._log, self.discrete = log > 0, self.step > 0
         # For each axis, the first one with the same choices.
         first: dict[object, int] = {}
         self.kinds = np.array([first.setdefault(a.choices or i, i) for i, a in enumerate(axes)])
@@ -65,7 +65,7 @@ class Grid:
     @cached_property
     def plain(self) -> Array:
         """``(d,)`` the floats on a linear scale."""
-        return ~self.log & ~self.discrete
+        return ~self._log & ~self.discrete
 
     @cached_property
     def zero(self) -> Array:
@@ -79,7 +79,7 @@ class Grid:
         values = self._start + x * self._length
         # Rules count what is not zero, so rounding must not move a value off it.
         values = 2 * np.where(np.abs(values) < 1e-15 * self._length, 0.0, values)
-        values[..., self.log] = np.exp(values[..., self.log])
+        values[..., self._log] = np.exp(values[..., self._log])
         if self.discrete.any():
             low, step = self.low[self.discrete], self.step[self.discrete]
             values[..., self.discrete] = (
@@ -89,7 +89,7 @@ class Grid:
 
     def _straightened(self, values: Array) -> Array:
         values = np.array(values, dtype=float)
-        values[..., self.log] = np.log(np.maximum(values[..., self.log], 5e-324))
+        values[..., self._log] = np.log(np.maximum(values[..., self._log], 5e-324))
         return values
 
 

@@ -58,11 +58,12 @@ def tradeoff_figure(
     seen = np.append(x[np.isfinite(x)], limit)
     wide = seen.min() > 0 and seen.max() > 30 * seen.min()
     marks = limit, limit + direction * (slack or 0)
-    linear = {"range": style.span(x, f, style.good_part(results, objective), *marks)}
+    shown = style.good_part(results, objective)
+    linear = {"range": style.span(x, f, shown, *marks)}
     figure.update_xaxes(style.LOG_AXIS if wide else linear, title=label)
     figure.update_yaxes(
         title=style.objective_name(results, objective) if results.trials else "trial",
-        range=style.good_part(results, objective),
+        range=shown,
     )
     return style.finish(figure, title)
 

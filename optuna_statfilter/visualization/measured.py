@@ -102,10 +102,9 @@ def filter_figure(results: Results, objective: int = 0, most: int | None = None)
         name=BOUND,
         line={"color": INK, "dash": "dot"},
     )
-    figure.update_layout(
-        xaxis_title=title, yaxis_title=name, yaxis_range=good_part(results, objective)
-    )
-    figure.update_xaxes(range=span(h, f, good_part(results, objective), 0, bound))
+    shown = good_part(results, objective)
+    figure.update_layout(xaxis_title=title, yaxis_title=name, yaxis_range=shown)
+    figure.update_xaxes(range=span(h, f, shown, 0, bound))
     return finish(figure, "The filter: violation against the objective")
 
 
