@@ -20,7 +20,12 @@ from optuna_statfilter.study.identity import PerStudy
 from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.pruning import curve_model, curve_of, has_diverged
 from optuna_statfilter.study.results import Results
-from optuna_statfilter.study.storage import all_trials, measurements, study_records
+from optuna_statfilter.study.storage import (
+    all_trials,
+    earlier_attempts,
+    measurements,
+    study_records,
+)
 
 _LOCK = threading.Lock()  # threads share a view, which is not replaced in one step
 _ENDED = TrialState.COMPLETE, TrialState.PRUNED
@@ -42,7 +47,7 @@ class StatFilterPruner(BasePruner):
         self._views: PerStudy[_View] = PerStudy(_View)
 
     def prune(self, study: Study, trial: FrozenTrial) -> bool:
-        measured = measurements(trial)
+        measured = measurements(trial, all_trials(study) if earlier_attempts(trial) else ())
         slack = Known.of(study.sampler).slack
         beyond = {name: c for name, m in measured.items() if (c := float(excess(*m[:3]))) > 0}
         if any(c > slack.get(name, 0) for name, c in beyond.items()):
@@ -87,12 +92,8 @@ class _View:
         pruned = [t for t in ended if t.state == TrialState.PRUNED][-constants.MOST_CURVES :]
         self.model = curve_model([curve_of(trial, sign) for trial in [*complete, *pruned]])
         self.recovers = any(any(map(math.isnan, t.intermediate_values.values())) for t in complete)
-        # This trial may be the first under a tighter limit.
-        table = results.constraints
-        for name in limits.keys() & set(table.names):
-            table = table.with_limits(name, *limits[name])
-        self.sign, self.f, self.names = sign, sign * results.f[:, 0], table.names
-        self.c = np.maximum(table.c, results.constraints.c)
+        self.sign, self.f, self.names = sign, sign * results.f[:, 0], results.constraint_names
+        self.c = results.constraints.c
         self.basis, self.ended = basis, frozenset(trial.number for trial in ended)
 
     def is_hopeless(self, trial: FrozenTrial, beyond: dict[str, float]) -> bool:

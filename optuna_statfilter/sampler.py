@@ -12,7 +12,7 @@ import numpy as np
 import optuna
 import torch
 from botorch.exceptions import ModelFittingError
-from linear_operator.utils.errors import NotPSDError
+from linear_operator.utils.errors import NanError, NotPSDError
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
@@ -34,10 +34,11 @@ from optuna_statfilter.strategies.startup import start_up
 from optuna_statfilter.strategies.state import State, Suggestion
 from optuna_statfilter.study.advice import unreported
 from optuna_statfilter.study.constants import ATTEMPTS
-from optuna_statfilter.study.declaring import ConstraintsFunc, apply_constraints_func, record_rules
+from optuna_statfilter.study.declaring import ConstraintsFunc, apply_constraints_func
 from optuna_statfilter.study.earlier import EarlierStudy
 from optuna_statfilter.study.known import Known, Objective, Rule
 from optuna_statfilter.study.results import Results
+from optuna_statfilter.study.rules import record_rules
 from optuna_statfilter.study.running import collides, running_points
 from optuna_statfilter.study.space import (
     Distributions,
@@ -55,7 +56,13 @@ from optuna_statfilter.study.storage import (
 )
 
 _logger = optuna.logging.get_logger(f"optuna.{__name__}")
-_NUMERICAL_ERRORS = torch.linalg.LinAlgError, np.linalg.LinAlgError, ModelFittingError, NotPSDError
+_NUMERICAL_ERRORS = (
+    torch.linalg.LinAlgError,
+    np.linalg.LinAlgError,
+    ModelFittingError,
+    NanError,
+    NotPSDError,
+)
 
 
 class StatFilterSampler(BaseSampler):
@@ -188,8 +195,11 @@ class StatFilterSampler(BaseSampler):
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
     ) -> None:
-        if self.known.rules:
-            record_rules(self.known, study, trial)
+        for name in record_rules(self.known, study, trial) if self.known.rules else ():
+            self._say_once(
+                f"A newer worker has another version of the rule {name!r}, so this worker's trials "
+                "are not feasible until that one has judged them. Restart this worker."
+            )
         if self._constraints_func and state in (TrialState.COMPLETE, TrialState.PRUNED):
             apply_constraints_func(self._constraints_func, study, trial)
 
@@ -200,7 +210,7 @@ class StatFilterSampler(BaseSampler):
         with isolated():
             trials = all_trials(study)
             for attempt in range(ATTEMPTS):
-                results = Results(study, trials, self.known)
+                results = Results(study, trials, self.known).for_search(trial.number)
                 space, state = self._state(study, results, trial, whole, settled, attempt)
                 suggestion = self._suggest(study, trial, space, state)
                 values = state.domain.grid.to_values(suggestion.point)[: len(space.names)]
@@ -277,7 +287,9 @@ class StatFilterSampler(BaseSampler):
         # Without a seed, workers still agree on the moment at which the study began.
         key: object = self._seed
         if key is None:
-            key = study.study_name, str(all_trials(study)[0].datetime_start)
+            first = all_trials(study)[0].datetime_start
+            # Each reads it in its own time zone, and zones differ by quarters of an hour.
+            key = study.study_name, first and (first.minute % 15, first.second, first.microsecond)
         size = self._n_startup_trials or STARTUP_TRIALS
         # After the earlier studies' best points, the design goes on from its first row.
         row, centred = (
@@ -291,7 +303,7 @@ class StatFilterSampler(BaseSampler):
         return np.where(np.isnan(start), design, start)
 
     def _warn_of_gaps(self, results: Results) -> None:
-        if not np.isnan(results.constraints.c).any():
+        if not (np.isnan(results.constraints.values) & results.constraints.applies).any():
             return
         self._say_once(
             f"In some completed trials of {results.study_name!r} a constraint was not measured. "

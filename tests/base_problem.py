@@ -60,3 +60,13 @@ def runs(function, n_trials=40, **options):
 
 def median_regret(studies):
     return np.median([regret(study) for study in studies])
+
+
+def by_chance(function, n_trials, seed=0, **options):
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed), **options)
+    study.optimize(function, n_trials=n_trials)
+    return study
+
+
+def reloaded(study, **options):
+    return optuna.load_study(study_name=study.study_name, storage=study._storage, **options)

@@ -6,8 +6,10 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
+import optuna
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -44,3 +46,17 @@ def output_of(*command, cwd):
 
 def example(name, *arguments, cwd):
     return output_of(sys.executable, ROOT / "examples" / f"{name}.py", *arguments, cwd=cwd)
+
+
+@contextmanager
+def grpc_proxy(storage):
+    """Serves ``storage`` on loopback, and gives a function that connects to it."""
+    need("grpc")
+    from optuna.storages._grpc.server import make_server
+
+    server = make_server(storage, "127.0.0.1", port := free_port())
+    server.start()
+    try:
+        yield lambda: optuna.storages.GrpcStorageProxy(host="127.0.0.1", port=port)
+    finally:
+        server.stop(None)

@@ -9,7 +9,7 @@ import pytest
 from optuna.distributions import FloatDistribution
 from optuna.trial import FixedTrial, TrialState
 
-from base_problem import OPTIMUM, SEEDS, ask, bowl, objective, run, wall
+from base_problem import OPTIMUM, SEEDS, ask, bowl, by_chance, objective, reloaded, run, wall
 from optuna_statfilter import (
     FilterStopper,
     StatFilterSampler,
@@ -39,16 +39,6 @@ def at_least(limit):
 
 def old_style(trial):
     return [wall(**trial.params)]
-
-
-def by_chance(function, n_trials, seed=0, **options):
-    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed), **options)
-    study.optimize(function, n_trials=n_trials)
-    return study
-
-
-def reloaded(study, **options):
-    return optuna.load_study(study_name=study.study_name, storage=study._storage, **options)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -247,6 +237,8 @@ def test_a_plain_value_does_not_vouch_for_a_tighter_limit():
 
     study = by_chance(plain, 20)
     study.optimize(at_least(0.8), n_trials=5)
+    assert summarize(study).feasible == sum(wall(**t.params) <= 0 for t in study.trials[20:])
+    revise_constraint(study, "sum", shift=0)
     assert summarize(study).feasible == sum(wall(**t.params) <= 0 for t in study.trials)
     study.optimize(at_least(1.0), n_trials=5)
     assert summarize(study).feasible == sum(sum(t.params.values()) >= 1 for t in study.trials[20:])
@@ -310,7 +302,7 @@ def test_a_wrong_limit_is_named(value, limits, message):
 
 def test_limits_from_a_later_release_are_refused():
     trial = run(at_least(0.8), 1).trials[0]
-    trial.system_attrs = json.loads(json.dumps(trial.system_attrs).replace('n": 2', 'n": 99'))
+    trial.system_attrs = json.loads(json.dumps(trial.system_attrs).replace('n": 3', 'n": 99'))
     (study := optuna.create_study()).add_trial(trial)
     with pytest.raises(ValueError, match="Upgrade optuna-statfilter"):
         recommend(study)

@@ -5,8 +5,8 @@ import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from base_problem import objective, regret, run
-from optuna_statfilter import StatFilterSampler, recommend, summarize
+from base_problem import ask, bowl, objective, points, regret, reloaded, run
+from optuna_statfilter import StatFilterSampler, constrain, recommend, summarize
 from optuna_statfilter.study.storage import publish, published
 
 
@@ -22,13 +22,38 @@ def test_a_study_moves_between_samplers(tmp_path, other):
     assert regret(study) < 1e-3
 
 
+def opened(name, folder, **options):
+    path = shutil.copy(Path(__file__).with_name(name), folder)
+    storage = JournalStorage(JournalFileBackend(path))
+    return optuna.load_study(study_name=None, storage=storage, **options)
+
+
+def test_a_study_stored_in_format_2_opens_and_continues(tmp_path):
+    """It has a tightened limit, a drop, a rename with a shift, and a rule that came later."""
+
+    def function(trial):
+        x, y = ask(trial)
+        constrain(trial, "sum", x + y, at_least=0.9, per_trial=False)
+        trial.set_constraint("height", y - 0.8)
+        return bowl(x, y)
+
+    def count(least):
+        x, y = points(study.trials).T
+        return ((x + y >= least) & (x <= 0.6) & (y <= 0.8)).sum()
+
+    study = opened("format_2.jsonl", tmp_path)
+    summary = summarize(study)
+    assert [c.name for c in summary.constraints] == ["height", "rule", "sum"]
+    assert (summary.best[0].number, summary.feasible) == (9, count(0.8))
+    assert published(study.trials[-1])["version"] == 2
+    study.sampler = StatFilterSampler(seed=0, known_constraints={"rule": lambda p: p["x"] - 0.6})
+    study.optimize(function, n_trials=5)
+    assert summarize(reloaded(study)).feasible == count(0.9)
+    assert recommend(study).trial.value == pytest.approx(0.045, abs=1e-3)
+
+
 def test_a_study_stored_in_format_1_opens_and_continues(tmp_path):
-    path = shutil.copy(Path(__file__).with_name("format_1.jsonl"), tmp_path)
-    study = optuna.load_study(
-        study_name=None,
-        storage=JournalStorage(JournalFileBackend(path)),
-        sampler=StatFilterSampler(seed=0),
-    )
+    study = opened("format_1.jsonl", tmp_path, sampler=StatFilterSampler(seed=0))
     assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 7 + ["RUNNING"]
     record = published(study.trials[-1])
     assert (

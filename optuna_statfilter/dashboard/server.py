@@ -62,7 +62,12 @@ class ConstrainedView:
             opened = self._open(study_id)
             results = Results(opened.study)
             states = [trial.state for trial in results.all_trials]
-            moment = states, results.revisions, results.table.c.tobytes()
+            moment = (
+                states,
+                results.revisions,
+                results.table.c.tobytes(),
+                results.table.limits.tobytes(),
+            )
             if opened.view is None or moment != opened.moment:
                 opened.view, opened.moment = View(opened.study, results), moment
             return opened.view

@@ -13,8 +13,14 @@ SAME_POINT = 1e-9  # of each range: below any precision that the model reaches
 RETIRED_AFTER = 5  # trials without a parameter, after which it is taken to be dropped
 MOST_PARENTS = 3  # of one condition; more could explain any coincidence
 RANGE_ROWS = 32  # of the newest trials, and of the newest distinct bounds: a solve in 1 ms
+MOST_REORDERED = 8  # dependent ranges; finding their order costs the square of their number
 TABLE_ROWS = 128  # of the newest trials, on which a condition's parents are chosen
-BEYOND_CHANCE = 5  # trials of a branch that must agree, where a constraint also has gaps
+
+# Evidence on what a limit means
+DECISIVE = 6.9  # the log of the Bayes factor, 1,000, at which a reading is ruled out
+PLAUSIBLE = -2.0  # at which the search assumes a branch, since branches are commoner than gaps
+LEAST_MARGIN = 1e-3  # sds; a border passes so close between two trials only by such a chance
+MOST_COMBINED = 7  # parameters whose pairs and triples are tried as a limit's parents: 56 tables
 
 # Learning curves
 RUNG = 0.3  # the log of the ratio between rungs, as curves change ever more slowly

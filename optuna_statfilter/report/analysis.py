@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 from scipy import stats
 
 from optuna_statfilter.acquisition.entries import Entries
@@ -14,6 +15,7 @@ from optuna_statfilter.acquisition.filter import Filter
 from optuna_statfilter.models.multitask import MultitaskGP
 from optuna_statfilter.optim.surrogate import DomainSurrogate
 from optuna_statfilter.planning import Planner
+from optuna_statfilter.problem.feasibility import signed_limits
 from optuna_statfilter.problem.limits import LimitError
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.report.constants import FEWEST_TRIALS, INFLATION, TRIALS_PER_FREEDOM
@@ -23,8 +25,8 @@ from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space, infer_distributions
 
-# Users ask several questions of one study in a row, and each would make the same fit.
-_last_fit: dict[bytes, MultitaskGP] = {}
+# Users ask several questions of one study in a row, and each would make the same two fits.
+_last_fits: dict[bytes, MultitaskGP] = {}
 
 
 def model_error(trials: int, inflation: float = INFLATION) -> Any:
@@ -59,11 +61,20 @@ class Analysis:
     def model(self) -> MultitaskGP:
         key = pickle.dumps((self.observations, self.domain.grid.categories))
         with isolated():
-            if key not in _last_fit:
-                _last_fit.clear()
+            if key not in _last_fits:
+                for old in list(_last_fits)[:-1]:
+                    del _last_fits[old]
                 assert isinstance(model := self.state.global_model.model, MultitaskGP)
-                _last_fit[key] = model
-            return _last_fit[key]
+                _last_fits[key] = model
+            return _last_fits[key]
+
+    @cached_property
+    def measured(self) -> Analysis:
+        """The analysis of the measured values, where no difference of limits looks like noise."""
+        results = self.results
+        best = np.flatnonzero(results.complete)[results.best]
+        table = results.table.with_fixed_aims(best[0] if len(best) else -1)
+        return self if table is results.table else Analysis.of(results.under(table)) or self
 
     @cached_property
     def surrogate(self) -> DomainSurrogate:
@@ -89,8 +100,24 @@ class Analysis:
     def error(self) -> Any:
         return model_error(len(self.observations))
 
-    def probability_within(self, mean: Array, sd: Array) -> Array:
-        """``(N, M)`` that each output, with these warped moments, lies within its limits."""
-        lower, warp = self.model.lower, self.model.warp
-        top, bottom = (warp.forward(limit)[0].numpy() for limit in (lower.new_zeros(1), lower))
+    def probability_within(self, mean: Array, sd: Array, limits: Array | None = None) -> Array:
+        """Return ``(N, M)`` chances that each output, with these warped moments, is within limits.
+
+        Args:
+            limits: ``(N, m, 2)`` for the study's constraints, in the user's units; NaN, or by
+                default, the limits against which they are modelled.
+        """
+        outputs, table = self.observations.outputs, self.results.table
+        ends = np.tile([np.zeros(len(outputs)), self.observations.lower], (len(mean), 1, 1))
+        for i, output in enumerate(outputs if limits is not None else ()):
+            if i < self.observations.n_objectives or output.name not in table.names:
+                continue
+            j = table.names.index(output.name)
+            if len(aims := table.aims[table.declared[:, j] & ~np.isnan(table.aims[:, j, 0]), j]):
+                assert limits is not None
+                high, low = signed_limits(limits[:, j], aims[-1]).T / output.scale
+                low = np.maximum(low, output.lower) if output.lower_name else low
+                own = np.column_stack([high, np.minimum(low, high - 1e-12)])
+                ends[..., i] = np.where(np.isnan(own), ends[..., i], own)
+        top, bottom = self.model.warp.forward(torch.from_numpy(ends).transpose(0, 1)).numpy()
         return self.error.cdf((top - mean) / sd) - self.error.cdf((bottom - mean) / sd)

@@ -104,10 +104,10 @@ def find_answer(
             "limits. Run more trials, or pass noisy=False."
         )
     if analysis is None or noisy is False or not results.feasible.any():
-        rows = results.front(results.feasible)
-        return Answer(results, confidence, rows, probabilities, expected, [])
+        return Answer(results, confidence, results.best, probabilities, expected, [])
 
     with isolated():
+        analysis = analysis.measured
         names, chances, values = _without_luck(analysis, bool(noisy))
         modelled = np.isin(analysis.observations.numbers, results.numbers)
         places = np.searchsorted(results.numbers, analysis.observations.numbers[modelled])
@@ -123,7 +123,7 @@ def find_answer(
         if len(rows) == 1 == len(results.signs) and not np.isnan(values).all():
             favourite = np.flatnonzero(safe)[(expected * results.signs)[safe].argmin()]
             # Roughness can look like noise, so the best measurement stands unless clearly beaten.
-            stands = not noisy and rows[0] in results.front(results.feasible)
+            stands = not noisy and rows[0] in results.best
             if not stands or _clearly_beats(analysis, results.numbers[[favourite, rows[0]]]):
                 rows = np.array([favourite])
     return Answer(results, confidence, rows, probabilities, expected, names)
@@ -137,7 +137,10 @@ def _without_luck(
     held, k = analysis.state.whole_space.rows, data.n_objectives
     noisy = np.ones(len(data.outputs), bool) if surely_noisy else noisy_outputs(data[held], model)
     prediction = model.predict(torch.from_numpy(data.x))
-    within = analysis.probability_within(prediction.mean[0].numpy(), prediction.sd[0].numpy())
+    table = results.table[np.searchsorted([t.number for t in results.finished], data.numbers)]
+    limits = np.where(table.declared[..., None], table.limits, np.nan)
+    mean, sd = prediction.mean[0].numpy(), prediction.sd[0].numpy()
+    within = analysis.probability_within(mean, sd, limits)
 
     names = [name for name, varies in zip(results.objective_names, noisy, strict=False) if varies]
     chances = {}

@@ -12,6 +12,7 @@ from optuna import Study
 
 from optuna_statfilter.models.constants import STEERING_NOISE
 from optuna_statfilter.optim.region import distances
+from optuna_statfilter.problem.feasibility import PLAIN
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.problem.outputs import tells_only_the_sign
 from optuna_statfilter.report.analysis import Analysis, model_error
@@ -58,22 +59,22 @@ def predict(study: Study, params: Mapping[str, Any]) -> Prediction:
             f"A prediction needs {FEWEST_TRIALS} completed trials, and a study within the size "
             "limits. Run more trials."
         )
-    point, model, outputs = _point(analysis, params), analysis.model, analysis.observations.outputs
-    with isolated():
-        prediction = model.predict(torch.from_numpy(point[None]))
-        mean, sd = prediction.mean[0].numpy(), prediction.sd[0].hypot(model.noise_sd()).numpy()
-        warped = mean + sd * _error(analysis).ppf(_LEVELS)[:, None]
-        quantiles = model.in_user_units(torch.from_numpy(warped)).numpy().T
-        within = analysis.probability_within(mean, sd)[0]
+    point, k, table = _point(analysis, params), len(results.signs), results.constraints
+    # The most similar trial shows which constraints hold in this part of the space.
+    like, measured = _most_similar(analysis, point), analysis.measured
+    known, shared = _limits(results, params)
+    quantiles, chances = _forecast(measured, point, np.where(np.isnan(known), shared, known))
+    if measured is not analysis:
+        # Where no trial shows the limit at this point, it is as uncertain as the value.
+        for name, chance in _forecast(analysis, point)[1].items():
+            if name in table.names and np.isnan(known[table.names.index(name), 0]):
+                chances[name] = min(chances.get(name, 1.0), chance)
 
-    k, table = len(results.signs), results.constraints
-    signed, chances = {}, {}
-    for output, y, chance in zip(outputs[k:], quantiles[k:], within[k:], strict=True):
-        signed[output.name], chances[output.name] = y, chance
+    signed = {}
+    for output, y in zip(measured.observations.outputs[k:], quantiles[k:], strict=True):
+        signed[output.name] = y
         if output.lower_name:
             signed[output.lower_name] = output.lower_ratio * (output.lower * output.scale - y)
-    # The most similar trial shows which constraints and limits hold in this part of the space.
-    like = _most_similar(analysis, point)
     constraints = {}
     for j, name in enumerate(table.names):
         if not table.applies[like, j]:
@@ -82,9 +83,40 @@ def predict(study: Study, params: Mapping[str, Any]) -> Prediction:
             value = results.known.value(name, params, results.finished)
             constraints[name], chances[name] = _estimate(np.full(3, value)), value <= 0
         else:
-            constraints[name] = _estimate(_as_reported(results, j, like, signed.get(name)))
+            constraints[name] = _estimate(_as_reported(measured.results, j, signed.get(name)))
     probability = float(np.prod(list(chances.values())))
     return Prediction([_estimate(y) for y in quantiles[:k]], constraints, probability)
+
+
+def _forecast(
+    analysis: Analysis, point: Array, limits: Array | None = None
+) -> tuple[Array, dict[str, float]]:
+    """Each output's quantiles ``(M, 3)``, and each constraint's chance of being met."""
+    model, data = analysis.model, analysis.observations
+    with isolated():
+        prediction = model.predict(torch.from_numpy(point[None]))
+        mean, sd = prediction.mean[0].numpy(), prediction.sd[0].hypot(model.noise_sd()).numpy()
+        warped = mean + sd * _error(analysis).ppf(_LEVELS)[:, None]
+        quantiles = model.in_user_units(torch.from_numpy(warped)).numpy().T
+        within = analysis.probability_within(mean, sd, None if limits is None else limits[None])[0]
+    pairs = list(zip(data.outputs, within.clip(min=0).tolist(), strict=True))[data.n_objectives :]
+    return quantiles, {output.name: chance for output, chance in pairs}
+
+
+def _limits(results: Results, params: Mapping[str, Any]) -> tuple[Array, Array]:
+    """``(m, 2)`` the limits at ``params`` if a trial shows them, and those that always hold."""
+    table, readings = results.table, results.readings
+    known, shared = np.full((2, len(table.names), 2), np.nan)
+    for j, name in enumerate(table.names):
+        aims = table.aims[:, j]
+        if len(rows := np.flatnonzero(table.declared[:, j] & ~np.isnan(aims[:, 0]))):
+            shared[j], parents = readings.shared[name], readings.parents[name]
+            if parents:
+                alike = (results.finished[row].params for row in rows)
+                rows = rows[[all(p[n] == params.get(n) for n in parents) for p in alike]]
+            if len(rows) and (aims[rows] == aims[rows[-1]]).all():
+                known[j] = aims[rows[-1]]
+    return known, shared
 
 
 def _error(analysis: Analysis) -> Any:
@@ -124,7 +156,7 @@ def _most_similar(analysis: Analysis, point: Array) -> int:
     return int(np.searchsorted(results.numbers, data.numbers[nearest]))
 
 
-def _as_reported(results: Results, j: int, like: int, y: Array | None) -> Array:
+def _as_reported(results: Results, j: int, y: Array | None) -> Array:
     """Quantiles of constraint ``j``'s value, from those of its modelled form ``y``."""
     table = results.constraints
     seen, lower = table.signed(j)
@@ -135,9 +167,8 @@ def _as_reported(results: Results, j: int, like: int, y: Array | None) -> Array:
         # Where a side of the limit always reads the same, the model knows only the side.
         for side, rows in ((seen[seen <= 0], y <= 0), (seen[seen > 0], y > 0)):
             y = np.where(rows, side[0], y) if tells_only_the_sign(side) else y
-    declared = np.flatnonzero(table.declared[:, j])
-    row = like if like in declared or not len(declared) else declared[-1]
-    at_most, at_least = table.at_most[row, j], table.at_least[row, j]
+    aims = table.aims[table.declared[:, j] & ~np.isnan(table.aims[:, j, 0]), j]
+    at_most, at_least = aims[-1] if len(aims) else PLAIN
     return at_most + y if at_most < np.inf else at_least - y
 
 

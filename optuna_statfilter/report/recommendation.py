@@ -10,6 +10,7 @@ from optuna.trial import FrozenTrial
 from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.report.answer import find_answer
 from optuna_statfilter.report.constants import CONFIDENCE
+from optuna_statfilter.report.questions import open_questions
 from optuna_statfilter.study.advice import unreported
 from optuna_statfilter.study.results import Limits, Results
 
@@ -51,11 +52,13 @@ def recommend(
         raise ValueError("No one trial is best in several objectives; see summarize(study).best.")
     analysis = None if noisy is False else Analysis.of(results)
     answer = find_answer(results, analysis, confidence, noisy)
+    questions = open_questions(answer, noisy)
     if not answer.best:
         remedy = "relax a limit"
         if results.feasible.any():
             remedy = "lower the confidence, or pass noisy=False if results are repeatable"
-        advice = " ".join(unreported(results).values()) or f"Run more trials, or {remedy}."
+        advice = " ".join([*questions, *unreported(results).values()])
+        advice = advice or f"Run more trials, or {remedy}."
         raise ValueError(f"{answer.obstacle()} {advice}")
     row = answer.rows[0]
     return Recommendation(

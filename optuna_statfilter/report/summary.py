@@ -17,6 +17,7 @@ from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.report.answer import Answer, find_answer, noise_note
 from optuna_statfilter.report.markup import answer_html
 from optuna_statfilter.report.prices import Price, binding_constraints, price_on_the_curve
+from optuna_statfilter.report.questions import open_questions
 from optuna_statfilter.study.advice import unreported
 from optuna_statfilter.study.results import Results
 
@@ -89,7 +90,8 @@ class Summary:
         failures_bind: Whether the best trial is up against a region where trials fail.
         noisy: The objectives and constraints for which noise was assumed.
         probability_feasible: Of the best trial, the front's least safe one, or the nearest miss.
-        advice: What to do about constraints that are no longer reported.
+        advice: What to do about limits whose meaning is open, and constraints that are no longer
+            reported.
     """
 
     study_name: str
@@ -183,10 +185,10 @@ def summarize(study: Study, *, noisy: bool | None = None) -> Summary:
     """
     results = Results(study)
     analysis = Analysis.of(results) if results.feasible.any() else None
-    return summary_of(find_answer(results, analysis, noisy=noisy), analysis)
+    return summary_of(find_answer(results, analysis, noisy=noisy), analysis, noisy)
 
 
-def summary_of(answer: Answer, analysis: Analysis | None) -> Summary:
+def summary_of(answer: Answer, analysis: Analysis | None, noisy: bool | None) -> Summary:
     results = answer.results
     single, completed = len(results.signs) == 1, np.flatnonzero(results.complete)
     miss = answer.nearest_miss()
@@ -212,7 +214,7 @@ def summary_of(answer: Answer, analysis: Analysis | None) -> Summary:
         failures_bind=FAILURE in (prices or {}),
         noisy=answer.noisy,
         probability_feasible=answer.least_probability(),
-        advice=list(unreported(results).values()),
+        advice=[*open_questions(answer, noisy), *unreported(results).values()],
     )
 
 

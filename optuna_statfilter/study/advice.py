@@ -39,10 +39,12 @@ def _too_long(measured: Array, silence: int) -> bool:
     return silence >= max(SHORTEST_SILENCE, math.log(SILENCE_CHANCE) / math.log(gap_rate))
 
 
-def _message(name: str, silence: int, successors: list[str], is_rule: bool) -> str:
-    def quoted(text: str) -> str:
-        return json.dumps(text, ensure_ascii=False)
+def quoted(text: str) -> str:
+    """Return ``text`` as a Python literal, for a call that the user can paste."""
+    return json.dumps(text, ensure_ascii=False)
 
+
+def _message(name: str, silence: int, successors: list[str], is_rule: bool) -> str:
     call = f"revise_constraint(study, {quoted(name)}, "
     trials = (
         "completed trial, which is" if silence == 1 else f"{silence} completed trials, which are"

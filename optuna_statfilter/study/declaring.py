@@ -3,34 +3,36 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Sequence
-from itertools import compress
 from numbers import Real
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from optuna import Study
 from optuna.trial import BaseTrial, FrozenTrial, TrialState
 
 from optuna_statfilter.problem.feasibility import excess
-from optuna_statfilter.study.constraints import worse
-from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.results import Results
+from optuna_statfilter.study.revisions import worse
 from optuna_statfilter.study.storage import (
     Measurement,
     Revision,
     all_trials,
-    amend_rule,
+    earlier_attempts,
     measurements,
-    rule_values,
-    study_records,
+    unwrapped,
     write_constraint_list,
     write_measurement,
     write_revision,
-    write_rules,
 )
+from optuna_statfilter.study.telling import find_slot
 
 ConstraintsFunc = Callable[[FrozenTrial], Sequence[float]]
+
+# A worker is one Study object. It is known by the time at which it began to run trials.
+_began: WeakKeyDictionary[Study, float] = WeakKeyDictionary()
 
 
 def constrain(
@@ -40,40 +42,114 @@ def constrain(
     *,
     at_most: float | None = None,
     at_least: float | None = None,
+    per_trial: bool | None = None,
+    study: Study | None = None,
 ) -> None:
     """Require a measured ``value`` to be at most, at least, or between two limits.
 
-    This calls ``trial.set_constraint`` and also records the limit. If a later run changes it,
-    earlier trials are judged by the new one. NaN means "not measured", which is never feasible.
-    If a trial gives one name twice, both limits hold and the worse value counts.
+    This sets Optuna's constraint ``name`` and also records the limit. NaN means "not measured",
+    which is never feasible. If a trial gives one name twice, both limits hold and the worse value
+    counts.
+
+    Args:
+        trial: The objective's trial, or a running one from ``study.trials``.
+        per_trial: True if the limit is this trial's own. False if it is the study's, so that the
+            newest holds for all trials. By default, where trials give different limits, the answer
+            has to meet them under every reading that the trials leave open.
+        study: The study of a trial from ``study.trials``. It is needed only if a copy is open too.
+
+    Raises:
+        ValueError: If the measurement cannot be stored, as on a trial that has finished.
 
     Example:
         >>> constrain(trial, "size", model_bytes, at_most=2e6)
     """
+    new = _checked(name, value, at_most, at_least, per_trial)
+    if (own := unwrapped(trial)) is not None:
+        _store(own, name, new, study)
+
+
+def _checked(name: str, value: Any, at_most: Any, at_least: Any, per_trial: Any) -> Measurement:
     if not isinstance(name, str):
         raise TypeError(f"The name must be a string: constrain(trial, name, value), not {name!r}.")
     if at_most is None and at_least is None:
         raise ValueError(f"Give {name!r} a limit: at_most, at_least or both.")
+    if not isinstance(per_trial, bool | np.bool_ | None):
+        raise TypeError(f"per_trial of {name!r} must be True, False or None, not {per_trial!r}.")
     most = math.inf if at_most is None else _number(at_most, f"at_most of {name!r}")
     least = -math.inf if at_least is None else _number(at_least, f"at_least of {name!r}")
-    earlier = measurements(trial).get(name)
-    if earlier and earlier.declared:
-        most, least = min(most, earlier.at_most), max(least, earlier.at_least)
-        earlier = earlier._replace(at_most=most, at_least=least)
+    _check_band(name, most, least)
+    value, now = _number(value, f"The value of {name!r}"), time.time()
+    said = None if per_trial is None else bool(per_trial)
+    return Measurement(value, most, least, True, said, now, now)
+
+
+def _store(trial: Any, name: str, new: Measurement, study: Study | None) -> None:
+    if isinstance(trial, FrozenTrial) and trial.number >= 0 and trial.state.is_finished():
+        _check_repeat(trial, name, new)
+        return
+    slot = find_slot(trial, study)
+    stored = slot.read() if slot else trial
+    if slot and stored.state != TrialState.RUNNING:
+        _check_repeat(stored, name, new)
+        return
+    trials = all_trials(slot.study) if slot and earlier_attempts(stored) else ()
+    earlier = measurements(stored, trials).get(name)
+    if slot:
+        start = None if isinstance(trial, FrozenTrial) else stored.datetime_start
+        began = min(start.timestamp(), new.time) if start else new.time
+        new = new._replace(since=_began.setdefault(slot.study, began))
+    if (new := _merged(name, earlier, new) if earlier else new).declared:
+        # Optuna refuses NaN, and would count a trial without the constraint as feasible.
+        c = math.inf if math.isnan(new.value) else float(excess(*new[:3]))
+        write_measurement(trial, slot, name, new, c)
+
+
+def _merged(name: str, earlier: Measurement, new: Measurement) -> Measurement:
+    """Both limits and the worse value, for a name that one trial gives twice."""
+    if earlier.declared:
+        if {earlier.per_trial, new.per_trial} == {True, False}:
+            raise ValueError(
+                f"{name!r} was given with both per_trial=True and per_trial=False. Give the "
+                "trial's own limit and the study's different names."
+            )
+        new = new._replace(
+            at_most=min(new.at_most, earlier.at_most),
+            at_least=max(new.at_least, earlier.at_least),
+            per_trial=earlier.per_trial if new.per_trial is None else new.per_trial,
+        )
+        _check_band(name, new.at_most, new.at_least)
+        earlier = new._replace(value=earlier.value)
+    return worse(new, earlier)
+
+
+def _check_repeat(trial: FrozenTrial, name: str, new: Measurement) -> None:
+    """Refuse a measurement that the trial cannot take, unless it holds that very one."""
+    if trial.state == TrialState.WAITING:
+        raise ValueError(f"Trial {trial.number} has not started. Get it from study.ask() first.")
+    old = measurements(trial).get(name)
+    same = old and old.declared and repr(old.value) == repr(new.value)
+    if not (old and same and old.at_most <= new.at_most and old.at_least >= new.at_least):
+        raise ValueError(
+            f"Trial {trial.number} has finished, so {name!r} cannot be stored. Call constrain "
+            "before study.tell. To add a result, constrain a trial from optuna.create_trial and "
+            "pass it to study.add_trial. To run the objective again outside the study, give it "
+            "optuna.trial.FixedTrial(trial.params)."
+        )
+
+
+def _check_band(name: str, most: float, least: float) -> None:
     if not least <= most:
         raise ValueError(f"No value of {name!r} is at least {least:g} and at most {most:g}.")
-    measurement = Measurement(_number(value, f"The value of {name!r}"), most, least, declared=True)
-    if earlier and worse(measurement, earlier) is earlier:
-        if not earlier.declared:
-            return
-        measurement = earlier
-    # Optuna refuses NaN, and would count a trial without the constraint as feasible.
-    c = math.inf if math.isnan(measurement.value) else float(excess(*measurement[:3]))
-    write_measurement(trial, name, measurement, c)
 
 
 def revise_constraint(
-    study: Study, name: str, *, rename: str | None = None, shift: float = 0.0, drop: bool = False
+    study: Study,
+    name: str,
+    *,
+    rename: str | None = None,
+    shift: float | None = None,
+    drop: bool = False,
 ) -> None:
     """Say how the trials so far are to be read, after the objective was edited.
 
@@ -81,37 +157,33 @@ def revise_constraint(
 
     Args:
         rename: The constraint's new name.
-        shift: Added to its recorded values; 0.1 if ``size - 1.0`` became ``size - 0.9``.
+        shift: Added to its recorded values; 0.1 if ``size - 1.0`` became ``size - 0.9``. After a
+            move from ``set_constraint`` to `constrain`, only the plain values are shifted, and
+            they count again; give 0 if the limit stayed the same.
         drop: It no longer applies.
     """
-    if not (isinstance(shift, Real) and math.isfinite(shift)):
+    if shift is not None and not (isinstance(shift, Real) and math.isfinite(shift)):
         raise ValueError(f"shift must be a finite number, not {shift!r}.")
     if rename is not None and not isinstance(rename, str):
         raise TypeError(f"rename must be the new name as a string, not {rename!r}.")
-    if bool(drop) == (rename is not None or shift != 0):
+    if drop and (rename is not None or shift) or not drop and rename is None and shift is None:
         raise ValueError("Give either drop=True, or rename, shift or both.")
     results = Results(study)
     trials, names = results.all_trials, results.constraint_names
     waiting = [trial.number for trial in trials if trial.state == TrialState.WAITING]
-    revision = Revision(name, rename, float(shift), bool(drop), len(trials), waiting)
+    running = [trial for trial in trials if trial.state == TrialState.RUNNING]
+    unmeasured = [trial.number for trial in running if name not in measurements(trial, trials)]
+    shift = None if shift is None or drop else float(shift)
+    revision = Revision(name, rename, shift, bool(drop), len(trials), waiting, unmeasured)
     if name in names:
         write_revision(study, revision)
     # A script that renames or drops at its start can be run again.
-    elif all(revision[:4] != earlier[:4] for earlier in results.revisions):
+    elif not any(_same_request(revision, earlier) for earlier in results.revisions):
         raise ValueError(f"The study has no constraint {name!r}. It has {names}.")
 
 
-def record_rules(known: Known, study: Study, trial: FrozenTrial) -> None:
-    """Write the known rules' values, so that a reader without the rules agrees with the sampler."""
-    earlier = [t for t in all_trials(study) if t.state.is_finished()]
-    values = known.evaluate([*earlier, trial])
-    if trial.params:
-        write_rules(study, trial, {name: row.pop(trial.number) for name, row in values.items()})
-    recorded = rule_values(earlier, study_records(study).amendments)
-    for name, row in values.items():
-        old = [recorded.get(name, {}).get(number, math.nan) for number in row]
-        same = np.isclose(list(row.values()), old, rtol=1e-9, atol=0, equal_nan=True)
-        amend_rule(study, name, row, list(compress(row, ~same)))
+def _same_request(a: Revision, b: Revision) -> bool:
+    return (a.name, a.rename, a.shift or 0, a.drop) == (b.name, b.rename, b.shift or 0, b.drop)
 
 
 def apply_constraints_func(function: ConstraintsFunc, study: Study, trial: FrozenTrial) -> None:

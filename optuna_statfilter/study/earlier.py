@@ -32,7 +32,7 @@ class EarlierStudy:
         results, best = Results(study), {}
         f = np.full((len(results.finished), len(results.signs)), np.nan)
         f[results.complete] = results.f * results.signs
-        if len(front := results.front(results.feasible)):
+        if len(front := results.best):
             best = results.trials[front[len(front) // 2]].params
         elif results.trials:
             best = results.trials[results.nearest_miss()[0]].params

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -43,12 +44,17 @@ class _Params(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Known:
-    """``known_constraints``, ``known_objective``, ``search_space`` and ``slack``."""
+    """``known_constraints``, ``known_objective``, ``search_space`` and ``slack``.
+
+    Attributes:
+        since: When they were given, which tells whose are newer where workers' rules differ.
+    """
 
     rules: Mapping[str, Rule] = field(default_factory=dict)
     objective: Objective | None = None
     search_space: Distributions = field(default_factory=dict)
     slack: Mapping[str, float] = field(default_factory=dict)
+    since: float = field(default_factory=time.time)
 
     @classmethod
     def of(cls, sampler: object) -> Known:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from numbers import Real
@@ -12,10 +13,12 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_statfilter.problem.dominance import nondominated
+from optuna_statfilter.problem.feasibility import PLAIN, ConstraintTable
 from optuna_statfilter.problem.observations import Array
-from optuna_statfilter.study.constraints import constraint_table
+from optuna_statfilter.study.constraints import Readings
 from optuna_statfilter.study.known import Known
-from optuna_statfilter.study.storage import all_trials, published, rule_values, study_records
+from optuna_statfilter.study.rules import rule_values
+from optuna_statfilter.study.storage import all_trials, published, study_records
 
 Limits = Mapping[str, float | tuple[float, float]]
 
@@ -26,6 +29,7 @@ class Results:
     Attributes:
         known: The cheap functions that the study's sampler holds, if any.
         finished: The trials that ended in any state, with a row each in ``table``.
+        table: The constraints, judged so that a feasible trial is so under every open reading.
         trials: The completed ones, with a row each in ``constraints`` and the arrays below.
         f: ``(n, k)`` objective values.
         signs: ``(k,)`` -1 where an objective is maximised.
@@ -38,32 +42,64 @@ class Results:
         known: Known | None = None,
         limits: Limits | None = None,
     ) -> None:
-        self._study, self.study_name = study, study.study_name
+        self.study, self.study_name = study, study.study_name
         self.signs = np.where(np.array(study.directions) == StudyDirection.MAXIMIZE, -1.0, 1.0)
         self.known = known or Known.of(study.sampler)
         self.all_trials = all_trials(study) if trials is None else trials
         self.finished = [trial for trial in self.all_trials if trial.state.is_finished()]
-        self.revisions, amendments = study_records(study)
-        rules = rule_values(self.finished, amendments) | self.known.evaluate(self.finished)
-        self.table = constraint_table(self.finished, rules, self.revisions)
-        for name, limit in (limits or {}).items():
-            self.table = self.table.with_limits(name, *self._as_pair(name, limit))
+        records = study_records(study)
+        self.revisions, rules = records.revisions, rule_values(self.finished, records, self.known)
+        self.readings = Readings(self.all_trials, rules, self.revisions, {})
+        self.table = self.readings.safe
+        if limits:
+            pairs = {name: self._as_pair(name, limit) for name, limit in limits.items()}
+            self.readings = Readings(self.all_trials, rules, self.revisions, pairs)
         self.complete = np.array([t.state == TrialState.COMPLETE for t in self.finished], bool)
 
         self.trials = [self.finished[row] for row in np.flatnonzero(self.complete).tolist()]
         self.numbers = np.array([trial.number for trial in self.trials], dtype=int)
         self.f = np.array([t.values for t in self.trials], dtype=float).reshape(-1, len(self.signs))
-        self.constraints = self.table[self.complete]
-        self.constraint_names = self.table.names
-        self.feasible = self.constraints.feasible
+        self._judge_by(self.readings.safe)
+
+    def _judge_by(self, table: ConstraintTable) -> None:
+        self.table, self.constraints = table, table[self.complete]
+        self.constraint_names, self.feasible = table.names, self.constraints.feasible
+
+    def under(self, table: ConstraintTable) -> Results:
+        """Return these results with another table of their constraints."""
+        if table is self.table:
+            return self
+        other = copy.copy(self)
+        other._judge_by(table)
+        return other
+
+    def for_search(self, number: int) -> Results:
+        """Return the results that steer trial ``number``.
+
+        The search follows the likeliest reading. Where that has another best trial than the answer,
+        half of the trials aim to be feasible under all readings.
+        """
+        likeliest = self.under(self.readings.likeliest)
+        # The Thue-Morse sequence has no period, so it cannot fall in step with workers' turns.
+        takes_turn = number.bit_count() % 2
+        if likeliest is self or not takes_turn or np.array_equal(self.best, likeliest.best):
+            return likeliest
+        # A branch whose trials cannot count has to look infeasible, or the search would stay in it.
+        barred = np.isnan(self.table.c) & (likeliest.table.c <= 0)
+        return self.under(self.table.failing(barred))
+
+    @property
+    def best(self) -> Array:
+        """The rows of the best feasible trial or front, as measured."""
+        return self.front(self.feasible)
 
     @cached_property
     def objective_names(self) -> list[str]:
         k = len(self.signs)
         numbered = ["objective"] if k == 1 else [f"objective {i}" for i in range(k)]
-        return self._study.metric_names or numbered
+        return self.study.metric_names or numbered
 
-    @cached_property
+    @property
     def h(self) -> Array:
         """``(n,)`` total violations; NaN where a constraint was not measured."""
         return self.table.violations[self.complete].sum(axis=1)
@@ -107,8 +143,8 @@ class Results:
     def _as_pair(self, name: str, limit: object) -> tuple[float, float]:
         """``at_most`` and ``at_least``. A single number replaces the one that ``name`` has."""
         j = self.column(name)
-        row = -1 - int(self.table.declared[::-1, j].argmax())
-        has = np.isfinite([self.table.at_most[row, j], self.table.at_least[row, j]]).tolist()
+        declared = self.table.limits[self.table.declared[:, j], j]
+        has = np.isfinite(declared[-1] if len(declared) else PLAIN).tolist()
         match limit:
             case Real() if has == [True, False] and not np.isnan(float(limit)):
                 return float(limit), -np.inf

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import json
 import math
+import secrets
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from optuna import Study
 from optuna.samplers import PartialFixedSampler
-from optuna.trial import BaseTrial, FrozenTrial, Trial
+from optuna.trial import FrozenTrial, TrialState
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SUGGESTION = "statfilter:suggestion"
 _RULES = "statfilter:rules"
 _MEASUREMENT = "statfilter:limit:"
 _REVISION = "statfilter:revision:"
 _AMENDMENT = "statfilter:amendment:"
+_GAPS = "statfilter:unmeasured"
+_PROBE = "statfilter:probe"
+_STORED = "value", "at_most", "at_least", "per_trial", "time", "since"
+_DEAD = TrialState.FAIL, TrialState.PRUNED
 _OPTUNAS_CONSTRAINTS = "constraints"
 _CHUNK = 2045  # characters that SQL storages are sure to hold in one attribute
 _TRIALS_PER_AMENDMENT = 50  # as many as fit in that
@@ -26,31 +32,59 @@ RuleValues = dict[str, dict[int, float]]  # by the rule's name, then by the tria
 
 
 class Measurement(NamedTuple):
-    """What `constrain` was told. The defaults are what plain `set_constraint` means."""
+    """What `constrain` was told. The defaults are what plain `set_constraint` means.
+
+    Attributes:
+        time: Of the call, in Unix seconds; -inf in format 2.
+        since: When the worker that made the call began, which also tells workers apart.
+        settled: The count of trials at the last revision that gave this value a shift.
+    """
 
     value: float
     at_most: float = 0.0
     at_least: float = -math.inf
     declared: bool = False
+    per_trial: bool | None = None
+    time: float = -math.inf
+    since: float = -math.inf
+    settled: int = 0
 
 
 class Revision(NamedTuple):
-    """What `revise_constraint` was told, and the trials that had started by then."""
+    """What `revise_constraint` was told, and the trials that had started by then.
+
+    Attributes:
+        unmeasured: The running trials that had not yet set the constraint.
+    """
 
     name: str
     rename: str | None
-    shift: float
+    shift: float | None
     drop: bool
     before: int
     waiting: Sequence[int]
+    unmeasured: Sequence[int] = ()
 
     def covers(self, number: int) -> bool:
         return number < self.before and number not in self.waiting
 
 
+class Amendment(NamedTuple):
+    """A rule's values at earlier trials, by a sampler made at ``since``.
+
+    Attributes:
+        revisions: How many the study had by then. They do not apply to these values.
+    """
+
+    name: str
+    values: dict[int, float]
+    since: float = -math.inf
+    revisions: int = 0
+
+
 class StudyRecords(NamedTuple):
     revisions: list[Revision]
-    amendments: RuleValues
+    amendments: list[Amendment]
 
 
 def all_trials(study: Study) -> list[FrozenTrial]:
@@ -89,68 +123,130 @@ def latest_progress(trials: Sequence[FrozenTrial]) -> dict[str, Any]:
     return next(filter(None, records), {})
 
 
-def write_measurement(trial: BaseTrial, name: str, measurement: Measurement, c: float) -> None:
-    """Set the constraint ``name`` to ``c``, and keep the measurement that it came from."""
-    record = _versioned(**dict(zip(Measurement._fields[:3], measurement, strict=False)))
-    attributes: dict[str, Any] = {_MEASUREMENT + name: record}
-    if name in trial.constraints:  # set_constraint would ignore a second value
-        attributes[f"{_OPTUNAS_CONSTRAINTS}:{name}"] = c
-    else:
-        trial.set_constraint(name, c)
-    _attributes(trial).update(attributes)
-    if isinstance(trial, Trial):
-        for key, value in attributes.items():
-            trial.storage.set_trial_system_attr(trial._trial_id, key, value)
+class Slot(NamedTuple):
+    """The place of a trial in a study's storage."""
+
+    study: Study
+    trial_id: int
+
+    def read(self) -> FrozenTrial:
+        return self.study._storage.get_trial(self.trial_id)
+
+    def write(self, key: str, value: Any) -> None:
+        self.study._storage.set_trial_system_attr(self.trial_id, key, value)
+
+    def is_in_its_study(self, number: int) -> bool:
+        """Return whether this is that trial of ``study``, and not of another in its storage."""
+        storage, study_id = self.study._storage, self.study._study_id
+        with suppress(KeyError):
+            return (
+                storage.get_trial_id_from_study_id_trial_number(study_id, number) == self.trial_id
+            )
+        return False
+
+    def shares_storage_with(self, others: Sequence[Slot]) -> bool:
+        """Return whether what is written here shows in all ``others``, which may be copies."""
+        if all(other.study._storage is self.study._storage for other in others):
+            return True
+        self.write(_PROBE, mark := _versioned(token=secrets.token_hex(8)))
+        return all(other.read().system_attrs.get(_PROBE) == mark for other in others)
 
 
-def measurements(trial: BaseTrial) -> dict[str, Measurement]:
-    """The constraints that the objective or ``constraints_func`` set."""
-    attributes, values, rules = _attributes(trial), trial.constraints, _read_chunks(trial, _RULES)
-    if rules:
-        values = {name: c for name, c in values.items() if name not in _checked(rules)["values"]}
-        values |= rules["measured"]
+def slot_of(study: Study, trial: Any) -> Slot:
+    return Slot(study, trial._trial_id)
+
+
+def unwrapped(trial: Any) -> Any:
+    """Return the trial within a ``TorchDistributedTrial``, which is None except on rank 0."""
+    return getattr(trial, "_delegate", trial)
+
+
+def write_measurement(
+    trial: Any, slot: Slot | None, name: str, measurement: Measurement, c: float
+) -> None:
+    """Set the constraint ``name`` to ``c``, and keep the measurement that it came from.
+
+    Unlike ``set_constraint``, this replaces an earlier value. The record goes first, so that no
+    reader takes the constraint for a plain one.
+    """
+    record = _versioned(**{field: getattr(measurement, field) for field in _STORED})
+    for key, value in {_MEASUREMENT + name: record, f"{_OPTUNAS_CONSTRAINTS}:{name}": c}.items():
+        if slot:
+            slot.write(key, value)
+        getattr(trial, "_cached_frozen_trial", trial).system_attrs[key] = value
+
+
+def measurements(trial: Any, trials: Sequence[FrozenTrial] = ()) -> dict[str, Measurement]:
+    """Return what the objective or ``constraints_func`` set on ``trial``.
+
+    A heartbeat's retry is a copy of the dead trial, so what it has from that one of the study's
+    ``trials`` is left out.
+    """
+    attributes, rules = trial.system_attrs, _read_chunks(trial, _RULES)
+    gaps = _checked(attributes[_GAPS])["names"] if _GAPS in attributes else ()
     found = {}
-    for name, c in values.items():
+    for name, c in trial.constraints.items():
         if record := attributes.get(_MEASUREMENT + name):
-            fields = (_checked(record)[field] for field in ("value", "at_most", "at_least"))
-            found[name] = Measurement(*fields, declared=True)  # type: ignore[misc]
-        else:
-            found[name] = Measurement(math.nan if c is None else float(c))
+            fields = {field: record[field] for field in _STORED if field in _checked(record)}
+            found[name] = Measurement(declared=True, **fields)
+        elif not rules or name not in _checked(rules)["values"]:
+            found[name] = Measurement(math.nan if c is None or name in gaps else float(c))
+        elif name in rules["measured"]:
+            found[name] = Measurement(rules["measured"][name])
+    if (attempts := earlier_attempts(trial)) and attempts[-1] < len(trials):
+        dead = trials[attempts[-1]]
+        inherited = measurements(dead) if dead.state in _DEAD else {}
+        # As text, so that NaN equals NaN.
+        return {name: m for name, m in found.items() if repr(m) != repr(inherited.get(name))}
     return found
 
 
-def write_rules(study: Study, trial: FrozenTrial, values: Mapping[str, float]) -> None:
+def earlier_attempts(trial: Any) -> list[int]:
+    """Return the numbers of the dead trials that this one retries."""
+    return [n for n in trial.system_attrs.get("retry_history", ()) if 0 <= n != trial.number]
+
+
+def write_rules(
+    study: Study, trial: FrozenTrial, values: Mapping[str, float], since: float
+) -> None:
     """Record known rules as constraints, keeping any value that the objective gave that name."""
-    measured = {name: c for name, c in trial.constraints.items() if name in values}
-    _write_chunks(study, trial, _RULES, {"values": values, "measured": measured})
+    own = measurements(trial, all_trials(study) if earlier_attempts(trial) else ())
+    measured = {name: trial.constraints[name] for name in own if name in values}
+    attempt = len(earlier_attempts(trial))
+    fields = {"values": values, "measured": measured, "since": since, "attempt": attempt}
+    _write_chunks(study, trial, _RULES, fields)
     for name, value in values.items():
         c = math.inf if math.isnan(value) else value
         if name not in measured or c > 0 >= measured[name]:
-            key = f"{_OPTUNAS_CONSTRAINTS}:{name}"
-            study._storage.set_trial_system_attr(trial._trial_id, key, c)
+            slot_of(study, trial).write(f"{_OPTUNAS_CONSTRAINTS}:{name}", c)
 
 
-def rule_values(trials: Sequence[FrozenTrial], amendments: RuleValues) -> RuleValues:
-    """The values of rules as each trial recorded them, or as they were amended since."""
-    values: RuleValues = {}
-    for trial in trials:
-        if record := _read_chunks(trial, _RULES):
-            for name, value in _checked(record)["values"].items():
-                values.setdefault(name, {})[trial.number] = value
-    return {name: values.get(name, {}) | amendments.get(name, {}) for name in values | amendments}
+def recorded_rules(trial: FrozenTrial) -> tuple[dict[str, float], float]:
+    """Return the rules' values at ``trial``, and when the sampler that held them was made."""
+    record, attempt = _read_chunks(trial, _RULES), len(earlier_attempts(trial))
+    if not record or _checked(record).get("attempt", attempt) != attempt:
+        return {}, -math.inf
+    return record["values"], record.get("since", -math.inf)
 
 
-def amend_rule(study: Study, name: str, values: dict[int, float], changed: list[int]) -> None:
+def amend_rule(study: Study, amendment: Amendment, changed: list[int]) -> None:
     """Finished trials cannot change, so a new or edited rule's values go into the study."""
     for block in {number // _TRIALS_PER_AMENDMENT for number in changed}:
-        pairs = [[n, c] for n, c in values.items() if n // _TRIALS_PER_AMENDMENT == block]
-        record = _versioned(name=name, values=pairs)
-        study._storage.set_study_system_attr(study._study_id, f"{_AMENDMENT}{block}:{name}", record)
+        pairs = [[n, c] for n, c in amendment.values.items() if n // _TRIALS_PER_AMENDMENT == block]
+        record = _versioned(**amendment._asdict() | {"values": pairs})
+        key = f"{_AMENDMENT}{block}:{amendment.name}"
+        study._storage.set_study_system_attr(study._study_id, key, record)
 
 
 def write_constraint_list(study: Study, trial: FrozenTrial, values: Sequence[float]) -> None:
-    """As Optuna's samplers store the result of ``constraints_func``."""
-    study._storage.set_trial_system_attr(trial._trial_id, _OPTUNAS_CONSTRAINTS, tuple(values))
+    """Store the result of ``constraints_func`` as Optuna's samplers do.
+
+    Optuna would count NaN as met, so it is stored as infinity and noted as not measured.
+    """
+    slot = slot_of(study, trial)
+    if gaps := [str(i) for i, c in enumerate(values) if math.isnan(c)]:
+        slot.write(_GAPS, _versioned(names=gaps))
+    slot.write(_OPTUNAS_CONSTRAINTS, tuple(math.inf if math.isnan(c) else c for c in values))
 
 
 def write_revision(study: Study, revision: Revision) -> None:
@@ -160,12 +256,16 @@ def write_revision(study: Study, revision: Revision) -> None:
 
 def study_records(study: Study) -> StudyRecords:
     attributes = study._storage.get_study_system_attrs(study._study_id)
-    records = StudyRecords([], {})
+    records = StudyRecords([], [])
     while record := attributes.get(f"{_REVISION}{len(records.revisions)}"):
-        records.revisions.append(Revision(*(_checked(record)[key] for key in Revision._fields)))
+        fields = {key: record[key] for key in Revision._fields if key in _checked(record)}
+        if record["version"] < 3:  # 0 stood for no shift
+            fields["shift"] = fields["shift"] or None
+        records.revisions.append(Revision(**fields))
     for key, record in list(attributes.items()):
         if key.startswith(_AMENDMENT):
-            records.amendments.setdefault(_checked(record)["name"], {}).update(record["values"])
+            fields = {key: record[key] for key in Amendment._fields if key in _checked(record)}
+            records.amendments.append(Amendment(**fields)._replace(values=dict(record["values"])))
     return records
 
 
@@ -183,21 +283,16 @@ def _checked(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-def _attributes(trial: Any) -> dict[str, Any]:
-    frozen = trial._cached_frozen_trial if isinstance(trial, Trial) else trial
-    return frozen.system_attrs
-
-
 def _write_chunks(study: Study, trial: FrozenTrial, key: str, fields: dict[str, Any]) -> None:
     text = json.dumps(_versioned(**fields))
     for i, start in enumerate(range(0, len(text), _CHUNK)):
         chunk = text[start : start + _CHUNK]
-        study._storage.set_trial_system_attr(trial._trial_id, f"{key}:{i}", chunk)
+        slot_of(study, trial).write(f"{key}:{i}", chunk)
 
 
-def _read_chunks(trial: BaseTrial, key: str) -> dict[str, Any]:
+def _read_chunks(trial: FrozenTrial, key: str) -> dict[str, Any]:
     """Empty if there is no record, or it is still being written."""
-    attributes, chunks = _attributes(trial), list[str]()
+    attributes, chunks = trial.system_attrs, list[str]()
     while chunk := attributes.get(f"{key}:{len(chunks)}"):
         chunks.append(chunk)
     return _parsed("".join(chunks)) if chunks else {}

@@ -72,7 +72,7 @@ def _units(results: Results, j: int) -> tuple[float, float, str]:
     """The user's value is ``limit + direction * c``, where one declared limit held throughout."""
     table, name = results.table, short(results.table.names[j])
     rows = ~np.isnan(table.values[:, j])
-    pairs = set(zip(table.at_most[rows, j].tolist(), table.at_least[rows, j].tolist(), strict=True))
+    pairs = set(map(tuple, table.limits[rows & ~np.isnan(table.c[:, j]), j].tolist()))
     if len(pairs) == 1 and np.isinf(pair := pairs.pop()).any():
         return (pair[0], 1.0, name) if pair[0] < np.inf else (pair[1], -1.0, name)
     return 0.0, 1.0, f"how far {name} is beyond its limit"

@@ -26,11 +26,11 @@ class View:
 
     def __init__(self, study: Study, results: Results, noisy: bool | None = None) -> None:
         self._study, self.results, self._analysis = study, results, Analysis.of(results)
-        self.answer = find_answer(results, self._analysis, noisy=noisy)
+        self.answer, self._noisy = find_answer(results, self._analysis, noisy=noisy), noisy
 
     @cached_property
     def summary(self) -> Summary:
-        return summary_of(self.answer, self._analysis)
+        return summary_of(self.answer, self._analysis, self._noisy)
 
     @cached_property
     def html(self) -> str:
