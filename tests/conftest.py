@@ -61,7 +61,7 @@ def postgres(program):
         call(
             "pg_ctl", "start", "--wait", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F"
         )
-        yield f"postgresql+psycopg2://optuna@127.0.0.1:{port}/postgres"
+        yield f"postgresql://optuna@127.0.0.1:{port}/postgres"
         call("pg_ctl", "stop", "--mode=immediate")
 
 

@@ -152,6 +152,13 @@ def test_the_csv_has_constraints_and_no_formula(site):
     assert first["UserAttribute =name"] == "'=1+1"
 
 
+def test_the_csv_takes_a_long_user_attribute(site):
+    study = optuna.create_study(storage=site.storage)
+    study.add_trial(optuna.create_trial(value=1, user_attrs={"log": "x" * 200_000}))
+    text = urllib.request.urlopen(f"{site.url}/csv/{study._study_id}").read().decode()
+    assert text.rstrip().endswith("x" * 200_000 + ",feasible")
+
+
 @pytest.mark.parametrize("path", ["/dashboard/studies/{}", "/statfilter/{}"])
 def test_a_zoom_outlasts_new_trials(page, site, path):
     study = run(n_trials=8, study={"storage": site.storage})

@@ -15,7 +15,7 @@ from scipy.spatial.distance import pdist
 from base_problem import ask, bowl, objective, points, regret, run
 from optuna_statfilter import StatFilterSampler
 from paper_problems import toy
-from real_parts import example, free_port, need, wait_until
+from real_parts import example, grpc_proxy, need, wait_until
 
 
 def shared(storage, seed=0):
@@ -103,7 +103,7 @@ def work(url, acknowledged):
 
 
 def test_eight_processes_on_postgres_survive_being_killed(postgres, tmp_path):
-    need("psycopg2")
+    need("psycopg")
     study, context, killed = shared(postgres), multiprocessing.get_context("forkserver"), set()
     context.set_forkserver_preload(["optuna_statfilter"])
 
@@ -129,23 +129,11 @@ def test_eight_processes_on_postgres_survive_being_killed(postgres, tmp_path):
 
 
 def test_workers_through_the_grpc_proxy(tmp_path):
-    need("grpc")
-    from optuna.storages._grpc.server import make_server
-
-    port = free_port()
-    server = make_server(
-        optuna.storages.RDBStorage(f"sqlite:///{tmp_path}/s.db"), "127.0.0.1", port
-    )
-    server.start()
-    try:
-        studies = [
-            shared(optuna.storages.GrpcStorageProxy(host="127.0.0.1", port=port)) for _ in range(3)
-        ]
+    with grpc_proxy(optuna.storages.RDBStorage(f"sqlite:///{tmp_path}/s.db")) as connect:
+        studies = [shared(connect()) for _ in range(3)]
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda study: study.optimize(slow, n_trials=10), studies))
         assert_solved_without_repeats(studies[0])
-    finally:
-        server.stop(None)
 
 
 def test_the_dask_example(tmp_path):

@@ -24,7 +24,7 @@ class AcceptanceProbability(AcquisitionFunction):
     to turn out as predicted: they enter the filter, and the model is conditioned on them.
 
     Args:
-        model: Any BoTorch model whose posterior has a mean and a variance.
+        model: Any BoTorch model.
         filter: The filter to enter.
         draws: Quasi-random draws for each piece of the acceptable set; a power of two.
 

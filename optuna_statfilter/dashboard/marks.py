@@ -45,6 +45,7 @@ def mark_trials(detail: dict[str, Any], results: Results) -> None:
 
 
 def mark_csv(text: str, results: Results) -> str:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a user attribute can be long
     (header, *rows), (keys, cells) = csv.reader(io.StringIO(text, newline="")), _columns(results)
     table = [header + [key.capitalize()[:1] + key[1:] for key in keys]]
     table += [row + cells.get(int(row[0]), [""] * len(keys)) for row in rows]

@@ -11,19 +11,21 @@ import torch
 from botorch.models import KroneckerMultiTaskGP
 from botorch.models.model import Model
 from botorch.posteriors import GPyTorchPosterior, Posterior
+from botorch.sampling.get_sampler import get_sampler
 from botorch.utils.transforms import is_ensemble
 from torch import Tensor
 
-from optuna_statfilter.models.constants import MOST_PENDING
+from optuna_statfilter.models.constants import MOST_PENDING, POSTERIOR_SAMPLES
 from optuna_statfilter.models.interface import Prediction, Surrogate
 from optuna_statfilter.models.warp import Warp
+from optuna_statfilter.problem.domain import Box
 from optuna_statfilter.problem.observations import Observations
 
 ModelFactory = Callable[[Tensor, Tensor], Model]
 
 
 class BoTorchSurrogate(Surrogate):
-    """A posterior that is not Gaussian is matched to one by its mean and variance."""
+    """A posterior that is not Gaussian is matched to one by its moments, or its samples."""
 
     def __init__(
         self, model: Model, data: Observations | None = None, pending: Tensor | None = None
@@ -34,13 +36,20 @@ class BoTorchSurrogate(Surrogate):
     @classmethod
     def fit(
         cls, factory: ModelFactory, data: Observations, built_in: Callable[[], Surrogate]
-    ) -> BoTorchSurrogate:
-        """Stock models take neither gaps nor bare signs, so the ``built_in`` one fills those in."""
+    ) -> Surrogate:
+        """Return the user's model of the trials within today's ranges.
+
+        Stock models take neither gaps nor bare signs, so the ``built_in`` one fills those in. It
+        also stands in while a change of range has left fewer than two trials.
+        """
+        data = data[Box.unit(data.x.shape[1]).holds(data.x)]
+        if len(data) < 2:
+            return built_in()
         x, y = torch.from_numpy(data.x), torch.from_numpy(data.y.copy())
         if not y.isfinite().all():
             y = torch.where(y.isfinite(), y, built_in().predict(x).median())
         with torch.enable_grad():
-            model = factory(x.nan_to_num(0.5), y)
+            model = factory(_in_cube(x), y)
         if not isinstance(model, Model) or model.num_outputs != y.shape[1]:
             found = f"{model.num_outputs} outputs" if isinstance(model, Model) else repr(model)
             raise TypeError(
@@ -64,7 +73,7 @@ class BoTorchSurrogate(Surrogate):
         return self.model.posterior(X, *args, **kwargs)
 
     def predict(self, x: Tensor) -> Prediction:
-        X = (x if self._data is None else x.nan_to_num(0.5)).unsqueeze(-2)
+        X = (x if self._data is None else _in_cube(x)).unsqueeze(-2)
         if isinstance(self.model, KroneckerMultiTaskGP) and X.requires_grad:
             # Its mean cannot be differentiated in a batch.
             parts = zip(*map(self._moments, X.reshape(-1, *X.shape[-2:])), strict=True)
@@ -81,11 +90,14 @@ class BoTorchSurrogate(Surrogate):
         )
 
     def fantasise(self, pending: Tensor) -> BoTorchSurrogate:
-        return BoTorchSurrogate(self.model, self._data, pending[-MOST_PENDING:].nan_to_num(0.5))
+        newest = pending[-MOST_PENDING:]
+        return BoTorchSurrogate(
+            self.model, self._data, newest if self._data is None else _in_cube(newest)
+        )
 
     def noise_sd(self) -> Tensor:
         assert self._data is not None
-        X = torch.from_numpy(np.nan_to_num(self._data.x[-1:], nan=0.5))
+        X = _in_cube(torch.from_numpy(self._data.x[-1:]))
         exact = self.posterior(X)
         if not isinstance(exact, GPyTorchPosterior):
             return X.new_zeros(self.num_outputs)
@@ -99,10 +111,14 @@ class BoTorchSurrogate(Surrogate):
             X = torch.cat([X, self._pending.to(X).expand(*X.shape[:-2], -1, -1)], dim=-2)
         posterior: Any = self.posterior(X)
         q = X.shape[-2]
-        mean = posterior.mean.double().reshape(N, -1, q, M)[:, :, 0].transpose(0, 1)
+
+        def at_candidates(values: Tensor) -> Tensor:
+            return values.double().reshape(N, -1, q, M)[:, :, 0].transpose(0, 1)
+
         if not isinstance(posterior, GPyTorchPosterior):
-            variance = posterior.variance.double().reshape(N, -1, q, M)[:, :, 0].transpose(0, 1)
+            mean, variance = map(at_candidates, _centre_and_variance(posterior))
             return mean, torch.diag_embed(variance)
+        mean = at_candidates(posterior.mean)
         joint = posterior.distribution.covariance_matrix.double().reshape(N, -1, q * M, q * M)
         if not getattr(posterior.distribution, "_interleaved", True):
             by_point = torch.from_numpy(np.arange(q * M).reshape(M, q).T.ravel())
@@ -112,3 +128,17 @@ class BoTorchSurrogate(Surrogate):
             jitter = 1e-6 * pending.diagonal(dim1=-2, dim2=-1) + 1e-18
             own = own - cross.mT @ torch.linalg.solve(pending + torch.diag_embed(jitter), cross)
         return mean, own.transpose(0, 1)
+
+
+def _in_cube(x: Tensor) -> Tensor:
+    return x.nan_to_num(0.5).clamp(0, 1)
+
+
+def _centre_and_variance(posterior: Any) -> tuple[Tensor, Tensor]:
+    try:
+        return posterior.mean, posterior.variance
+    except NotImplementedError:
+        # Such as that of a Bilog transform. Its tails are heavy, so quantiles match it best.
+        samples = get_sampler(posterior, torch.Size([POSTERIOR_SAMPLES]), seed=0)(posterior)
+        low, median, high = samples.quantile(samples.new_tensor([0.1587, 0.5, 0.8413]), dim=0)
+        return median, ((high - low) / 2).square()

@@ -52,6 +52,7 @@ PAIR_COUNTS = 4, 8, 16, 32  # of nearest neighbours to test, as roughness may fa
 # Noise sds of a pass/fail output, as shares of its latent process's, and their prior weights.
 PASS_FAIL_NOISE = {1e-4: 0.4, 0.01: 0.15, 0.03: 0.15, 0.1: 0.15, 0.3: 0.15}
 
+POSTERIOR_SAMPLES = 64  # quasi-random, of a user's model with no mean; enough for three quantiles
 MOST_PENDING = 16  # that a user's model is conditioned on, at a cost cubic in their number
 
 # Earlier studies

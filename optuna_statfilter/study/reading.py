@@ -15,7 +15,7 @@ from optuna_statfilter.problem.domain import Axis, Domain, Grid
 from optuna_statfilter.problem.limits import check_limit
 from optuna_statfilter.problem.observations import Array, Observations, Output
 from optuna_statfilter.problem.outputs import to_outputs
-from optuna_statfilter.problem.ranges import learn_range
+from optuna_statfilter.problem.ranges import learn_ranges
 from optuna_statfilter.problem.tried import Tried
 from optuna_statfilter.study.constants import FARTHEST_OUTSIDE, MOST_TASKS, PRUNED_LEADERS
 from optuna_statfilter.study.pruning import estimate_pruned
@@ -42,12 +42,7 @@ def read(
     x, domain, current = _points(trials, complete, space)
     dependent = dependent_names(results.all_trials) - {*settled}
     bounds = {i: space.bounds_of(trials, n) for i, n in enumerate(space.names) if n in dependent}
-    order = space.order(trials) if bounds else []
-    ranges = [
-        learn_range(x, bounds[child], child, order[:position])
-        for position, child in enumerate(order)
-        if child in bounds and not np.isnan(bounds[child]).all()
-    ]
+    ranges = learn_ranges(x, bounds, space.order(trials)) if bounds else []
     outside = np.nan_to_num(np.abs(x - 0.5)).max(axis=1, initial=0) - 0.5
     near = outside <= FARTHEST_OUTSIDE
 

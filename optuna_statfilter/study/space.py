@@ -141,15 +141,27 @@ class Space:
         return axis.to_unit(np.reshape(ends, (-1, 2, 1)))[..., 0]
 
     def order(self, trials: Sequence[FrozenTrial]) -> list[int]:
-        """The axes in the order in which the objective asks for them."""
+        """Return the axes, each after all that are used wherever it is and elsewhere too.
+
+        Those may decide whether it is used. Beyond that it is the order of ``trial.params``, which
+        is the objective's on most storages, but arbitrary through gRPC.
+        """
         merged: list[str] = []
-        for names in dict.fromkeys([*(tuple(t.params) for t in trials), tuple(self.names)]):
+        patterns = list(dict.fromkeys(tuple(trial.params) for trial in trials))
+        for names in [*patterns, tuple(self.names)]:
             place = 0
             for name in names:
                 if name not in merged:
                     merged.insert(place, name)
                 place = max(place, merged.index(name) + 1)
-        return [self.names.index(name) for name in merged if name in self.distributions]
+        waiting = [self.names.index(name) for name in merged if name in self.distributions]
+        sets = set(map(frozenset, patterns))
+        used = np.reshape([[name in s for name in self.names] for s in sets], (-1, len(waiting)))
+        within = used.T.astype(float) @ (1 - used) == 0
+        follows, order = within & ~within.T, []
+        while waiting:
+            order.append(waiting.pop(int(follows[np.ix_(waiting, waiting)].any(axis=1).argmin())))
+        return order
 
     def internal(self, params: Mapping[str, Any]) -> Array:
         """``(d,)`` internal values; NaN for those that ``params`` lacks."""
