@@ -5,12 +5,8 @@ banner.style = `border: 1px solid #8885; border-radius: 4px; margin: 16px 16px 0
   box-sizing: border-box; max-width: calc(100vw - 100px); overflow-x: auto`;
 const style = document.head.appendChild(document.createElement("style"));
 style.textContent = `[data-statfilter]::after {content: " (" attr(data-statfilter) ")"; color: #d95f02}`;
+const served = Number(document.currentScript.dataset.served);
 let known = null, fetchedAt = 0, busy = false;
-
-// The dashboard never asks for a finished trial again, so it has to start afresh.
-const isOutdated = (before, now) =>
-  before.identity !== now.identity ||
-  Object.entries(before.marks).some(([number, mark]) => now.marks[number] !== mark);
 
 async function refresh(id) {
   busy = true;
@@ -18,7 +14,8 @@ async function refresh(id) {
   const now = response?.ok ? {id, ...(await response.json())} : null;
   [busy, fetchedAt] = [false, Date.now()];
   if (!now) return;
-  if (known?.id === id && isOutdated(known, now)) {
+  // The dashboard never asks for a finished trial again, so it has to start afresh.
+  if (now.outdated > served) {
     if (!document.activeElement.matches("textarea, input[type=text]")) location.reload();
     return;
   }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,13 +24,16 @@ from optuna_statfilter.study.opening import StorageError
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.visualization.page import View, page
 
-_SCRIPT = '<script defer src="/statfilter/banner.js"></script></head>'
+_SCRIPT = '<script defer src="/statfilter/banner.js" data-served="{}"></script></head>'
 
 
 @dataclass
 class _Opened:
+    """A study, and the time before which a page that was served may show its trials wrongly."""
+
     identity: list[str]
     study: optuna.Study
+    outdated: float
     moment: object = None
     view: View | None = None
 
@@ -46,7 +50,7 @@ class ConstrainedView:
     def __init__(self, storage: BaseStorage, forget: Callable[[], None]) -> None:
         self._storage, self._forget = storage, forget
         self._opened: dict[int, _Opened] = {}
-        self._lock = threading.RLock()
+        self._lock, self._started = threading.RLock(), time.time()
 
     def apply(self, callback: Callable[..., Any], route: bottle.Route) -> Callable[..., Any]:
         corrections: dict[str, Callable[..., Any]] = {
@@ -69,16 +73,15 @@ class ConstrainedView:
                 results.table.limits.tobytes(),
             )
             if opened.view is None or moment != opened.moment:
+                if opened.view and _contradicts(results, opened.view.results):
+                    opened.outdated = time.time()
                 opened.view, opened.moment = View(opened.study, results), moment
             return opened.view
 
     def answer(self, study_id: int) -> dict[str, Any]:
         with self._lock:
-            view = self.view(study_id)
-            # New columns, or values that were revised, also outdate the trials on the page.
-            shape = [*view.results.constraint_names, len(view.results.revisions)]
-            identity = repr([self._opened[study_id].identity, shape])
-            return {"html": view.html, "marks": marks(view.results), "identity": identity}
+            view, outdated = self.view(study_id), self._opened[study_id].outdated
+            return {"html": view.html, "marks": marks(view.results), "outdated": outdated}
 
     def _open(self, study_id: int) -> _Opened:
         """SQLite gives a deleted study's id to the next, which may even have the same name."""
@@ -94,7 +97,8 @@ class ConstrainedView:
         if study_id not in self._opened or self._opened[study_id].identity != identity:
             self._forget()
             study = optuna.load_study(study_name=identity[0], storage=self._storage)
-            self._opened[study_id] = _Opened(identity, study)
+            outdated = time.time() if study_id in self._opened else self._started
+            self._opened[study_id] = _Opened(identity, study, outdated)
         return self._opened[study_id]
 
     def _detail(self, callback: Callable[..., Any], study_id: int) -> Any:
@@ -128,6 +132,12 @@ class ConstrainedView:
         return mark_csv(text, self.view(study_id).results) if isinstance(text, str) else text
 
 
+def _contradicts(now: Results, before: Results) -> bool:
+    """Whether a trial has another mark than it had, or other columns or revised values."""
+    shapes = [(results.constraint_names, results.revisions) for results in (now, before)]
+    return shapes[0] != shapes[1] or not marks(before).items() <= marks(now).items()
+
+
 def _shows(detail: dict[str, Any], results: Results) -> bool:
     states = {trial["number"]: trial["state"].upper() for trial in detail.get("trials", ())}
     return all(states.get(trial.number) == trial.state.name for trial in results.finished)
@@ -140,7 +150,7 @@ def _with_banner(callback: Callable[..., Any]) -> Any:
     if not response.body:
         return response
     with response.body as file:
-        response.body = file.read().replace(b"</head>", _SCRIPT.encode())
+        response.body = file.read().replace(b"</head>", _SCRIPT.format(time.time()).encode())
     for header in ("Content-Length", "ETag", "Last-Modified"):
         del response.headers[header]
     return response
