@@ -1,6 +1,6 @@
 """Train small networks under a size limit, against TPE with Hyperband at equal epochs.
 
-python examples/prune_network.py [SEED]
+python examples/prune_network.py [SEED [BUDGET]]
 """
 
 import sys
@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 
 from optuna_statfilter import StatFilterPruner, StatFilterSampler, constrain, recommend
 
-EPOCHS, BUDGET = 30, 600
+EPOCHS, BUDGET = 30, int(sys.argv[2]) if len(sys.argv) > 2 else 600
 images, labels = load_digits(return_X_y=True)
 train, test, train_labels, test_labels = train_test_split(
     torch.tensor(images / 16).float(), torch.tensor(labels), test_size=0.5, random_state=0

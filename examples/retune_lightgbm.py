@@ -1,6 +1,6 @@
 """Retune LightGBM on new data, from last week's study and from nothing.
 
-python examples/retune_lightgbm.py [SEED]
+python examples/retune_lightgbm.py [SEED [TRIALS]]
 """
 
 import sys
@@ -43,8 +43,8 @@ def tuned(week, n_trials, **options):
 
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
-last_week = tuned(1, 50)
-print(f"from nothing, 40 trials: error {tuned(2, 40).best_value:.3f}")
-print(
-    f"from last week, 10 trials: error {tuned(2, 10, earlier_studies=[last_week]).best_value:.3f}"
-)
+trials = int(sys.argv[2]) if len(sys.argv) > 2 else 40
+last_week = tuned(1, trials + trials // 4)
+warm = tuned(2, trials // 4, earlier_studies=[last_week])
+print(f"from nothing, {trials} trials: error {tuned(2, trials).best_value:.3f}")
+print(f"from last week, {trials // 4} trials: error {warm.best_value:.3f}")

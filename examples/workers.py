@@ -2,7 +2,7 @@
 
 python examples/workers.py                                    # a journal file: no server needed
 python examples/workers.py sqlite:///workers.db
-python examples/workers.py postgresql://USER@HOST/DB   # on any number of hosts
+python examples/workers.py postgresql://USER@HOST/DB            # on any number of hosts
 """
 
 import sys

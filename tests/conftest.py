@@ -1,6 +1,7 @@
 import glob
 import logging
 import os
+import runpy
 import shutil
 import subprocess
 import tempfile
@@ -10,10 +11,37 @@ import optuna
 import pytest
 import torch
 
-from real_parts import free_port, listening, need, wait_until
+from tests.support.real_parts import free_port, listening, need, wait_until
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 torch.set_num_threads(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="run seeded tests on more seeds")
+    parser.addoption(
+        "--random-sampler",
+        action="store_true",
+        help="run the tests marked `outcome` with RandomSampler for ours; each has to fail",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--thorough"):
+        os.environ["THOROUGH_TESTS"] = "1"
+    if config.getoption("--random-sampler"):
+        folder = Path(__file__).with_name("random_sampler")
+        runpy.run_path(str(folder / "sitecustomize.py"))
+        os.environ["PYTHONPATH"] = str(folder)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--random-sampler"):
+        items[:] = [item for item in items if item.get_closest_marker("outcome")]
+        for item in items:
+            item.add_marker(pytest.mark.xfail(strict=True))
+    elif not config.getoption("-m"):
+        items[:] = [item for item in items if not item.get_closest_marker("examples")]
 
 
 @pytest.fixture

@@ -10,9 +10,12 @@ import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalRedisBackend, JournalStorage
 
-from base_problem import objective, run
 from optuna_statfilter.cli import main
-from real_parts import COMMAND, free_port
+from tests.support.real_parts import COMMAND, free_port
+from tests.support.studies import (
+    objective,
+    run,
+)
 
 
 @pytest.mark.parametrize("location", ["sqlite:///s.db", "s.db", "s.journal"])

@@ -16,12 +16,20 @@ from botorch.models.transforms.outcome import Bilog
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from packaging.requirements import Requirement
 
-from base_problem import ask, bowl, by_chance, objective, regret, run, wall
 from optuna_statfilter import StatFilterSampler, summarize
 from optuna_statfilter.study.reading import read
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space, infer_distributions
-from real_parts import ROOT, grpc_proxy, need, output_of
+from tests.support.real_parts import ROOT, grpc_proxy, need, output_of
+from tests.support.studies import (
+    ask,
+    bowl,
+    by_chance,
+    objective,
+    regret,
+    run,
+    wall,
+)
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::botorch.exceptions.InputDataWarning", "ignore::optuna.exceptions.ExperimentalWarning"
@@ -88,6 +96,7 @@ if not rank:
     assert (size["value"], size["at_least"], size["at_most"], size["violated"]) == (1, 0, 2, 1)
 
 
+@pytest.mark.outcome
 def test_a_model_whose_posterior_has_no_mean_steers_the_search(logged):
     def bilog(x, y):
         return SingleTaskGP(x, y, outcome_transform=Bilog())
@@ -130,6 +139,7 @@ def test_nan_from_constraints_func_is_not_measured_and_never_optunas_best():
 
 
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="the zone cannot be set on Windows")
+@pytest.mark.outcome
 def test_unseeded_workers_in_other_time_zones_share_a_design(tmp_path, monkeypatch):
     design = []
     for zone in ("UTC0", "NPT-5:45", "PST8") * 4:

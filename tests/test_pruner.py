@@ -7,11 +7,16 @@ import optuna
 import pytest
 from optuna.trial import TrialState
 
-from base_problem import ask, bowl, regret, wall
 from optuna_statfilter import StatFilterPruner, StatFilterSampler, constrain
 from optuna_statfilter.study.reading import read
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space
+from tests.support.studies import (
+    ask,
+    bowl,
+    regret,
+    wall,
+)
 
 STEPS = 30
 
@@ -153,6 +158,7 @@ def test_a_pruned_leader_is_no_crash():
     assert len(data.outputs) == 1 and data.y[-1, 0] < np.nanmin(data.y[:-1, 0])
 
 
+@pytest.mark.outcome
 def test_with_our_sampler_threads_and_pickling():
     def function(trial):
         x, y = ask(trial)

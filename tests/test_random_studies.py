@@ -10,6 +10,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from optuna.trial import TrialState
 
 from optuna_statfilter import StatFilterSampler, recommend, summarize, visualization
+from tests.support.studies import seeds
 
 DISTRIBUTIONS = [
     FloatDistribution(-3, 5),
@@ -72,7 +73,7 @@ def random_study(seed):
     return study
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", seeds(6, 25))
 def test_no_error_and_no_warning(seed, logged):
     with warnings.catch_warnings():
         warnings.simplefilter("error")

@@ -13,7 +13,7 @@ from optuna.storages.journal import JournalFileBackend, JournalRedisBackend, Jou
 from optuna.trial import FixedTrial, TrialState
 
 from optuna_statfilter import StatFilterPruner, StatFilterSampler, constrain, recommend, summarize
-from real_parts import grpc_proxy, output_of
+from tests.support.real_parts import grpc_proxy, output_of
 
 UNIT = {"x": FloatDistribution(0, 1)}
 pytestmark = pytest.mark.filterwarnings(

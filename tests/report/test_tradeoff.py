@@ -4,7 +4,6 @@ import numpy as np
 import optuna
 import pytest
 
-from base_problem import ask, bowl, objective, regret, run
 from optuna_statfilter import (
     StatFilterPruner,
     StatFilterSampler,
@@ -14,6 +13,13 @@ from optuna_statfilter import (
     summarize,
     tradeoff,
     visualization,
+)
+from tests.support.studies import (
+    ask,
+    bowl,
+    objective,
+    regret,
+    run,
 )
 
 
@@ -41,6 +47,7 @@ def scattered():
     return study
 
 
+@pytest.mark.outcome
 def test_slack_maps_the_curve_as_well_as_the_optimum(mapped):
     assert mapped.best_value == pytest.approx(0.32, abs=1e-4)
     for limit in (7e5, 8e5, 9e5, 1e6):
@@ -120,6 +127,7 @@ def test_the_pruner_spares_a_trial_within_the_slack():
     assert [trial.state.name for trial in study.trials] == ["COMPLETE", "COMPLETE", "PRUNED"]
 
 
+@pytest.mark.outcome
 def test_mistakes_in_slack_are_named(logged):
     with pytest.raises(ValueError, match="slack must be"):
         StatFilterSampler(slack={"size": -1})
@@ -129,9 +137,10 @@ def test_mistakes_in_slack_are_named(logged):
     assert logged == ["slack names 'C', but the constraints so far are ['c']."]
 
 
+@pytest.mark.outcome
 def test_should_stop_ends_an_ask_and_tell_loop_and_says_why():
     study, reasons = run(n_trials=0), []
-    while not (verdict := should_stop(study, patience=8)):
+    while len(reasons) < 30 and not (verdict := should_stop(study, patience=8)):
         reasons.append(verdict.reason)
         trial = study.ask()
         study.tell(trial, objective(trial))

@@ -12,7 +12,7 @@ from pathlib import Path
 import optuna
 import pytest
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 COMMAND = Path(sys.executable).with_name("optuna-statfilter")
 
 

@@ -1,8 +1,9 @@
 """Random histories of a study's script, with the true limits kept outside the study.
 
-`python tests/limit_scripts.py FIRST LAST` checks a range of seeds, and prints those that fail.
+`python tests/support/limit_scripts.py FIRST LAST` checks those seeds, and prints any that fail.
 """
 
+import gc
 import json
 import re
 import sys
@@ -18,7 +19,7 @@ import numpy as np
 import optuna
 from optuna.storages import RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalStorage
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from optuna_statfilter import (
     StatFilterSampler,
@@ -101,19 +102,21 @@ class Script:
             return
         if luck < 0.12 and not version.plain:  # told through a copy of the trial
             trial = study.trials[number]
+        # Two versions would be two processes, each of which sees only its own study.
+        named = {"study": study} if self.overlap and isinstance(trial, FrozenTrial) else {}
         if not 0.2 <= luck < 0.25:  # or else it forgets to
-            self.report(trial, version, params, x)
+            self.report(trial, version, params, x, **named)
             self.measured[number] = version
-        constrain(trial, "y", y, at_most=0.95)
+        constrain(trial, "y", y, at_most=0.95, **named)
         study.tell(number, -x - 0.3 * y + params["card"] / 1000 + params["cards"] / 50)
 
-    def report(self, trial, version, params, memory):
+    def report(self, trial, version, params, memory, **options):
         limit = self.limit(version, params)
         self.calls.append((trial.number, params, version))
         if version.plain:
             trial.set_constraint("memory", 10 * (memory - limit))
             return
-        options = {"at_most" if self.side > 0 else "at_least": self.side * limit}
+        options["at_most" if self.side > 0 else "at_least"] = self.side * limit
         if self.per_trial is not None:
             options["per_trial"] = self.per_trial
         constrain(trial, "memory", self.side * memory, **options)
@@ -137,7 +140,7 @@ class Script:
             if phase and (self.ruled or event != "edit" or rng.random() < 0.5):
                 study = self.start(version)
             versions.append(version)
-            self.phase_start = len(self.calls)
+            self.phase_start, self.overlap = len(self.calls), event == "overlap"
             self.trial(study, version)
             for _ in range(count):
                 worker = old if event == "overlap" and rng.random() < 0.5 else (study, version)
@@ -227,8 +230,10 @@ def check(seed, folder):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    gc.freeze()  # or each search for an open study would scan all that torch imported
     seeds, failed, answers = range(int(sys.argv[1]), int(sys.argv[2]) + 1), [], 0
     for seed in seeds:
+        print(seed, end="\r", file=sys.stderr, flush=True)
         with tempfile.TemporaryDirectory() as folder:
             try:
                 answers += check(seed, folder)

@@ -9,7 +9,6 @@ import pytest
 from optuna.distributions import FloatDistribution
 from optuna.trial import FixedTrial, TrialState
 
-from base_problem import OPTIMUM, SEEDS, ask, bowl, by_chance, objective, reloaded, run, wall
 from optuna_statfilter import (
     FilterStopper,
     StatFilterSampler,
@@ -18,6 +17,20 @@ from optuna_statfilter import (
     revise_constraint,
     summarize,
     visualization,
+)
+from optuna_statfilter.study.results import Results
+from tests.support.studies import (
+    OPTIMUM,
+    SEEDS,
+    ask,
+    bowl,
+    by_chance,
+    finished,
+    objective,
+    reloaded,
+    run,
+    seeds,
+    wall,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*constraints_func")
@@ -41,7 +54,8 @@ def old_style(trial):
     return [wall(**trial.params)]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(2, 6))
+@pytest.mark.outcome
 def test_a_constraint_does_not_apply_to_branches_that_never_set_it(seed):
     def function(trial):
         if trial.suggest_categorical("kind", ["net", "lin"]) == "lin":
@@ -50,7 +64,13 @@ def test_a_constraint_does_not_apply_to_branches_that_never_set_it(seed):
         return 1 - w
 
     study = run(n_trials=0, seed=seed)
-    study.optimize(function, n_trials=60, callbacks=[FilterStopper()])
+
+    def stop_when_answered(study, trial):
+        results = Results(study)
+        if results.f[results.best].min(initial=1) < 0.5 + 1e-5 and not results.readings.doubts:
+            study.stop()
+
+    study.optimize(function, n_trials=60, callbacks=[FilterStopper(), stop_when_answered])
     assert recommend(study).trial.value == pytest.approx(0.5, abs=1e-5)
     assert "does not apply to" in str(summary := summarize(study))
     assert (summary.constraints[0].unmeasured, summary.constraints[0].binding) == (0, False)
@@ -86,6 +106,7 @@ def test_a_constraint_set_only_on_record_trials_is_not_measured_on_the_rest(seed
     assert summarize(study).feasible == len(met) and "not measured" in str(summarize(study))
 
 
+@pytest.mark.outcome
 def test_silence_never_retires_a_constraint(logged):
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(constraints_func=old_style))
     study.optimize(free, n_trials=20)
@@ -98,6 +119,7 @@ def test_silence_never_retires_a_constraint(logged):
         assert "not measured" in text and "pass constraints_func" in text
 
 
+@pytest.mark.outcome
 def test_a_renamed_constraint_counts_once_it_is_revised(tmp_path):
     def ported(trial):
         trial.set_constraint("size", wall(*ask(trial)))
@@ -118,19 +140,21 @@ def test_a_renamed_constraint_counts_once_it_is_revised(tmp_path):
     assert summary.best[0].value == pytest.approx(OPTIMUM, abs=1e-4) and not summary.advice
 
 
+@pytest.mark.outcome
 def test_a_dropped_constraint_stops_binding():
-    study = run(n_trials=12)
+    study = finished(n_trials=12)
     revise_constraint(study, "c", drop=True)
     study.optimize(free, n_trials=6)
     assert recommend(study).trial.value < 1e-4
 
 
+@pytest.mark.outcome
 def test_a_shift_applies_to_the_trials_so_far():
     def stricter(trial):
         trial.set_constraint("c", wall(*ask(trial)) + 0.2)
         return free(trial)
 
-    study = run(n_trials=15)
+    study = finished(n_trials=15)
     study.enqueue_trial({"x": 0.55, "y": 0.55})
     revise_constraint(study, "c", shift=0.2)
     study.optimize(stricter, n_trials=6)
@@ -153,6 +177,7 @@ def test_a_wrong_revision_is_named(arguments, message):
 
 
 @pytest.mark.parametrize("other", [optuna.samplers.TPESampler, optuna.samplers.GPSampler])
+@pytest.mark.outcome
 def test_a_constraints_func_study_stays_usable_by_optunas_samplers(other):
     study = run(free, 15, constraints_func=old_style)
     assert study.best_value == pytest.approx(OPTIMUM, abs=1e-4)
@@ -169,6 +194,7 @@ def test_a_wrong_constraints_func_loses_no_trial():
 
 
 @pytest.mark.parametrize("space", [None, SQUARE])
+@pytest.mark.outcome
 def test_a_trial_that_breaks_a_known_rule_is_never_the_answer(space):
     study = run(n_trials=0, known_constraints=RULE, search_space=space)
     study.enqueue_trial({"x": 0.3, "y": 0.3})
@@ -192,6 +218,7 @@ def test_a_new_or_edited_rule_judges_the_earlier_trials(tmp_path):
         assert summary.feasible == len(met) and summary.best == [min(met, key=lambda t: t.value)]
 
 
+@pytest.mark.outcome
 def test_a_rule_and_a_measurement_of_one_name_both_hold():
     study = run(n_trials=0, known_constraints={"c": lambda p: 0.5 - p["x"]}, search_space=SQUARE)
     study.enqueue_trial({"x": 0.4, "y": 0.41})
@@ -201,6 +228,7 @@ def test_a_rule_and_a_measurement_of_one_name_both_hold():
 
 
 @pytest.mark.parametrize("rule", [RULE["wall"], lambda p: float(RULE["wall"](p) > 0)])
+@pytest.mark.outcome
 def test_the_stopper_knows_the_rules(rule):
     study = run(n_trials=0, known_constraints={"wall": rule}, search_space=SQUARE)
     study.optimize(free, n_trials=60, callbacks=[FilterStopper(patience=5)])
@@ -209,6 +237,7 @@ def test_the_stopper_knows_the_rules(rule):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("limit", [1.0, 0.7])
+@pytest.mark.outcome
 def test_earlier_trials_are_judged_by_the_newest_limit(limit, seed):
     study = run(at_least(0.8), 20, seed)
     study.optimize(at_least(limit), n_trials=8)
@@ -218,7 +247,7 @@ def test_earlier_trials_are_judged_by_the_newest_limit(limit, seed):
     assert summarize(study).feasible == sum(sum(t.params.values()) >= limit for t in study.trials)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", seeds(2, 5))
 @pytest.mark.parametrize("limit", [lambda kind, y: [0.2, 0.9][kind], lambda kind, y: y])
 def test_a_limit_that_depends_on_the_parameters_is_each_trials_own(limit, seed):
     def function(trial):
@@ -244,6 +273,7 @@ def test_a_plain_value_does_not_vouch_for_a_tighter_limit():
     assert summarize(study).feasible == sum(sum(t.params.values()) >= 1 for t in study.trials[20:])
 
 
+@pytest.mark.outcome
 def test_a_declared_band_is_followed_and_reported_in_the_users_terms():
     def function(trial):
         x, y = ask(trial)

@@ -14,6 +14,7 @@ from optuna_statfilter.dashboard.server import create_app
 from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.visualization import plot_progress
+from tests.support.studies import seeds
 
 
 def random_study(seed):
@@ -65,7 +66,7 @@ def page(study, path="/api/studies/{}"):
     return json.loads(body, parse_constant=pytest.fail)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", seeds(6, 20))
 def test_every_function_names_the_same_feasible_trial(seed):
     study, feasible, plain_to_see = random_study(seed)
     summary, detail = summarize(study), page(study)

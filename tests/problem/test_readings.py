@@ -8,8 +8,6 @@ import pytest
 from optuna.distributions import FloatDistribution
 from optuna.trial import FixedTrial
 
-import limit_scripts
-from base_problem import by_chance, reloaded
 from optuna_statfilter import (
     StatFilterSampler,
     constrain,
@@ -21,6 +19,13 @@ from optuna_statfilter import (
 )
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.visualization.page import View
+from tests.support import limit_scripts
+from tests.support.studies import (
+    SEEDS,
+    by_chance,
+    reloaded,
+    seeds,
+)
 
 UNIT = {"x": FloatDistribution(0, 1)}
 pytestmark = pytest.mark.filterwarnings(
@@ -61,7 +66,7 @@ def on_cards(trial, **options):
 
 
 # 20, 28, 577 and 797 mix limits that follow parameters with edits, or with outdated workers.
-@pytest.mark.parametrize("seed", [0, 1, 2, 20, 28, 577, 797])
+@pytest.mark.parametrize("seed", [*seeds(3, 20), 20, 28, 577, 797])
 def test_nothing_names_a_trial_that_breaks_a_true_limit(seed, tmp_path):
     limit_scripts.check(seed, tmp_path)
 
@@ -149,7 +154,8 @@ def test_a_limit_that_follows_two_parameters(per_trial):
         assert found.constraints["memory"].median == pytest.approx(50, abs=1)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.outcome
 def test_one_limit_for_each_card_keeps_its_answer_under_our_sampler(seed, logged):
     def function(trial):
         card, size = trial.suggest_categorical("card", [16, 80]), trial.suggest_float("m", 4, 200)
@@ -162,6 +168,7 @@ def test_one_limit_for_each_card_keeps_its_answer_under_our_sampler(seed, logged
     assert not logged
 
 
+@pytest.mark.outcome
 def test_the_search_soon_finds_a_trial_that_is_safe_under_every_reading():
     def function(trial):
         constrain(trial, "x", x := trial.suggest_float("x", 0, 1), at_most=0.8)

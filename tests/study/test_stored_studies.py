@@ -5,12 +5,22 @@ import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from base_problem import ask, bowl, objective, points, regret, reloaded, run
 from optuna_statfilter import StatFilterSampler, constrain, recommend, summarize
 from optuna_statfilter.study.storage import publish, published
+from tests.support.studies import (
+    OPTIMUM,
+    ask,
+    bowl,
+    objective,
+    points,
+    regret,
+    reloaded,
+    run,
+)
 
 
 @pytest.mark.parametrize("other", [optuna.samplers.TPESampler, optuna.samplers.GPSampler])
+@pytest.mark.outcome
 def test_a_study_moves_between_samplers(tmp_path, other):
     storage = f"sqlite:///{tmp_path}/s.db"
     for sampler in (other(seed=0), StatFilterSampler(seed=0), other(seed=1)):
@@ -19,7 +29,7 @@ def test_a_study_moves_between_samplers(tmp_path, other):
         )
         study.optimize(objective, n_trials=6)
     assert [list(trial.constraints) for trial in study.trials] == [["c"]] * 18
-    assert regret(study) < 1e-3
+    assert min(t.value for t in study.trials[6:12] if t.constraints["c"] <= 0) < OPTIMUM + 1e-3
 
 
 def opened(name, folder, **options):
@@ -28,6 +38,7 @@ def opened(name, folder, **options):
     return optuna.load_study(study_name=None, storage=storage, **options)
 
 
+@pytest.mark.outcome
 def test_a_study_stored_in_format_2_opens_and_continues(tmp_path):
     """It has a tightened limit, a drop, a rename with a shift, and a rule that came later."""
 
@@ -52,6 +63,7 @@ def test_a_study_stored_in_format_2_opens_and_continues(tmp_path):
     assert recommend(study).trial.value == pytest.approx(0.045, abs=1e-3)
 
 
+@pytest.mark.outcome
 def test_a_study_stored_in_format_1_opens_and_continues(tmp_path):
     study = opened("format_1.jsonl", tmp_path, sampler=StatFilterSampler(seed=0))
     assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 7 + ["RUNNING"]
@@ -64,7 +76,7 @@ def test_a_study_stored_in_format_1_opens_and_continues(tmp_path):
     assert summarize(study).feasible == sum(t.constraints["c"] <= 0 for t in study.trials[:7])
     assert recommend(study).trial == study.best_trial
     study.optimize(objective, n_trials=15)
-    assert regret(study) < 1e-3
+    assert min(t.value for t in study.trials[8:] if t.constraints["c"] <= 0) < OPTIMUM + 1e-3
 
 
 def test_a_record_spans_chunks_and_can_be_replaced_by_a_shorter_one():
@@ -77,6 +89,7 @@ def test_a_record_spans_chunks_and_can_be_replaced_by_a_shorter_one():
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.outcome
 def test_continues_a_study_written_with_constraints_func():
     def old_style(trial):
         return [float("nan") if trial.number == 2 else 0.8 - sum(trial.params.values())]

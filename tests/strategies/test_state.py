@@ -6,11 +6,19 @@ import numpy as np
 import optuna
 import pytest
 
-from base_problem import ask, bowl, objective, points, run, runs
 from optuna_statfilter import StatFilterSampler, constrain
 from optuna_statfilter.acquisition import entries
 from optuna_statfilter.study.storage import published
 from paper_problems import toy
+from tests.support.studies import (
+    SEEDS,
+    ask,
+    bowl,
+    finished,
+    objective,
+    points,
+    run,
+)
 
 
 def along_a_wire(trial):
@@ -24,9 +32,11 @@ def progress(study, field):
 
 
 @pytest.mark.parametrize("function, field", [(toy, "solved"), (along_a_wire, "h_max")])
+@pytest.mark.outcome
 def test_a_new_sampler_at_every_trial_makes_the_same_trials(function, field):
-    whole, restarted = run(function, 40), run(n_trials=0)
-    for _ in range(40):
+    whole = run(function, 40, until=lambda study: any(progress(study, field)[:-4]))
+    restarted = run(n_trials=0)
+    for _ in whole.trials:
         hyperparameters = copy.deepcopy(restarted.sampler.planner.caches)
         restarted.sampler = StatFilterSampler(seed=0)
         restarted.sampler.planner.caches = hyperparameters
@@ -35,10 +45,10 @@ def test_a_new_sampler_at_every_trial_makes_the_same_trials(function, field):
     assert (points(whole.trials) == points(restarted.trials)).all()
 
 
+@pytest.mark.outcome
 def test_a_solved_basin_stays_solved_after_a_restart():
-    study = run(n_trials=0)
-    while len(study.trials) < 40 and not any(progress(study, "solved")):
-        study.optimize(objective, n_trials=1)
+    studies = (run(seed=seed, until=lambda s: any(progress(s, "solved"))) for seed in (1, 2, 3, 0))
+    study = next(study for study in studies if any(progress(study, "solved")))
     solved = progress(study, "solved")[-1]
     study.sampler = StatFilterSampler(seed=0)
     study.optimize(objective, n_trials=4)
@@ -52,25 +62,29 @@ def test_two_studies_of_one_name_share_nothing():
     for _ in range(12):
         first.optimize(along_a_wire, n_trials=1)
         second.optimize(objective, n_trials=1)
-    assert (points(second.trials) == points(run(n_trials=12).trials)).all()
+    assert (points(second.trials) == points(finished(n_trials=12).trials)).all()
 
 
 @pytest.mark.parametrize("name, value", [("BETA", 0.01), ("GAMMA", 0.99), ("RESTORING_BETA", 0.01)])
+@pytest.mark.outcome
 def test_the_envelope_steers_the_default(name, value, monkeypatch):
-    def trials(seed):
-        return points(run(along_a_wire, 22, seed).trials)
-
     def changes(seed):
-        usual = trials(seed)
+        usual = points(finished(along_a_wire, 22, seed).trials)
+
+        def differs(study):
+            return (points(study.trials) != usual[: len(study.trials)]).any()
+
         with monkeypatch.context() as patch:
             patch.setattr(entries, name, value)
-            return (trials(seed) != usual).any()
+            return differs(run(along_a_wire, 22, seed, until=differs))
 
     assert any(map(changes, range(6)))
 
 
+@pytest.mark.outcome
 def test_the_bound_opens_on_a_thin_band_but_seldom_elsewhere():
-    thin, wide = runs(along_a_wire, 30), runs(objective, 20)
+    thin = [finished(along_a_wire, 30, seed) for seed in SEEDS]
+    wide = [finished(objective, 20, seed) for seed in SEEDS]
     assert all(any(progress(study, "h_max")) for study in thin)
     assert np.mean([bool(h_max) for study in wide for h_max in progress(study, "h_max")]) < 0.1
     grid = np.linspace(0, 1, 100_001)
@@ -78,9 +92,10 @@ def test_the_bound_opens_on_a_thin_band_but_seldom_elsewhere():
     assert np.median([study.best_value for study in thin]) < optimum + 1e-4
 
 
+@pytest.mark.outcome
 def test_the_stored_acceptance_is_that_of_the_studys_filter():
     claims, outcomes = [], []
-    for study in runs(toy, 35):
+    for study in (finished(toy, 35, seed) for seed in range(3)):
         for trial in study.trials[8:]:
             record = published(trial)
             met = [

@@ -4,6 +4,7 @@ import csv
 import json
 import socket
 import subprocess
+import threading
 import urllib.request
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -13,11 +14,18 @@ import optuna
 import pytest
 from optuna_dashboard import get_note, save_note
 
-from base_problem import ask, bowl, objective, run
 from optuna_statfilter import constrain
+from optuna_statfilter.cli import main
 from optuna_statfilter.dashboard import DashboardCallback, callback
+from optuna_statfilter.dashboard.server import _QuietHandler, _Server, create_app
 from optuna_statfilter.study.opening import open_storage
-from real_parts import COMMAND, free_port, listening, need, output_of, wait_until
+from tests.support.real_parts import COMMAND, free_port, listening, need, wait_until
+from tests.support.studies import (
+    ask,
+    bowl,
+    objective,
+    run,
+)
 
 NAME = "<b>x</b>"
 
@@ -53,16 +61,41 @@ def serving(*command):
             server.kill()
 
 
-@pytest.fixture
-def page(program):
+@contextmanager
+def serving_here(url):
+    """As the command does, but from a thread, which saves importing torch again."""
+    with _Server(("127.0.0.1", 0), _QuietHandler) as server:
+        server.set_app(create_app(open_storage(url)))
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    """One context for all pages, so that the dashboard's script is fetched and compiled once."""
+    # The page asks for web fonts; nothing may leave this machine.
+    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    flags.append("--disable-gpu")
     with need("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        page = browser.new_page(viewport={"width": 1500, "height": 1000})
-        page.set_default_timeout(40_000)
-        # The page asks for web fonts; nothing may leave this machine.
-        page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
+        chromium = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
+        context = chromium.new_context(viewport={"width": 1500, "height": 1000})
+        context.set_default_timeout(40_000)
+        context.clock.install()
+        yield context
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_page() as page:
         yield page
-        browser.close()
+
+
+def poll(page):
+    """Skip to the page's next request for news."""
+    page.clock.fast_forward(11_000)
 
 
 def panel(page, name):
@@ -170,29 +203,36 @@ def test_a_zoom_outlasts_new_trials(page, site, path):
     zoomed = plot.evaluate(span)
     assert zoomed[1] - zoomed[0] < 6
     study.optimize(objective, n_trials=1)
+    poll(page)
     page.wait_for_function(
         "plot => plot.data.some(t => t.x.includes(8))", arg=plot.element_handle()
     )
     assert plot.evaluate(span) == zoomed
 
 
-def test_an_open_page_follows_a_new_constraint_and_a_new_run(page, site):
+def test_an_open_page_follows_a_new_run(page, site):
     def rerun(value):
         study = optuna.create_study(study_name="again", storage=site.storage)
         add(study, value, None), add(study, 9, None)
         return study
 
-    visit(page, site, study := rerun(1.5))
+    visit(page, site, rerun(1.5))
     answer(page).get_by_text("Best feasible trial 0: 1.5").wait_for()
     optuna.delete_study(study_name="again", storage=site.storage)
-    study = rerun(2.5)
+    rerun(2.5)
+    poll(page)
     answer(page).get_by_text("Best feasible trial 0: 2.5").wait_for()
-    # The page notices a change only from the marks that it has fetched once.
-    with page.expect_response("**/answer"):
-        visit(page, site, study, "/trials?numbers=0")
-    page.wait_for_event("response", lambda response: response.url.endswith("/answer"))
+
+
+def test_a_change_before_the_banners_first_request_reaches_the_page(page, site):
+    study, held = optuna.create_study(storage=site.storage), []
+    add(study, 1.5, None)
+    page.route("**/answer", lambda route: route.continue_() if held else held.append(route))
+    visit(page, site, study, "/trials?numbers=0")
     page.get_by_text("feasibility feasible").wait_for()
     add(study, 7, -1)
+    wait_until(lambda: page.evaluate("1") and held)
+    held[0].continue_()
     page.get_by_text("feasibility not measured").wait_for()
 
 
@@ -223,10 +263,10 @@ def test_an_idle_connection_blocks_nobody_and_artifacts_are_served(site):
     assert meta["artifact_is_available"]
 
 
-def test_a_busy_port_gives_only_the_error(site):
-    command = COMMAND, "dashboard", site.storage, "--port", site.url.rpartition(":")[2]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert not result.stdout and "Cannot listen" in result.stderr
+def test_a_busy_port_gives_only_the_error(site, capsys):
+    with pytest.raises(SystemExit, match="Cannot listen"):
+        main(["dashboard", site.storage, "--port", site.url.rpartition(":")[2]])
+    assert not capsys.readouterr().out
 
 
 def test_saving_a_note_and_deleting_a_study_show_success(page, site):
@@ -258,16 +298,7 @@ def test_logarithmic_axes_are_legible_in_a_narrow_window(page, site):
 
 def test_the_report_as_one_file_needs_no_network(page, site, tmp_path):
     file, asked = tmp_path / "report.html", []
-    output_of(
-        COMMAND,
-        "report",
-        site.storage,
-        "--study",
-        site.study.study_name,
-        "--html",
-        file,
-        cwd=tmp_path,
-    )
+    main(["report", site.storage, "--study", site.study.study_name, "--html", str(file)])
     page.on("request", lambda request: asked.append(request.url))
     page.set_viewport_size({"width": 700, "height": 800})
     page.set_content(file.read_text(encoding="utf-8"))
@@ -281,7 +312,7 @@ def test_our_dashboard_names_the_best_feasible_trial(page, tmp_path, kind, reque
     url = f"sqlite:///{tmp_path}/s.db" if kind == "sqlite" else request.getfixturevalue(kind)
     study = make_study(open_storage(url) if kind == "redis" else url)
     stored = [file.read_bytes() for file in tmp_path.glob("s.db")]
-    with serving(COMMAND, "dashboard", url) as address:
+    with serving_here(url) as address:
         page.goto(f"{address}/dashboard/studies/{study._study_id}")
         page.get_by_text("Best Trial (number=3)").wait_for()
         answer(page).get_by_text("Best feasible trial 3: 4.25").wait_for()
@@ -291,6 +322,7 @@ def test_our_dashboard_names_the_best_feasible_trial(page, tmp_path, kind, reque
         assert [file.read_bytes() for file in tmp_path.glob("s.db")] == stored
         if kind == "sqlite":
             add(study, 3.5, -0.1)
+            poll(page)
             page.get_by_text("Best Trial (number=6)").wait_for()
             answer(page).get_by_text("Best feasible trial 6: 3.5").wait_for()
 
@@ -305,6 +337,7 @@ def test_the_callback_names_it_in_the_stock_dashboard(page, tmp_path):
         assert "<i>y</i> =" in panel(page, "best").text_content()
         panel(page, "filter").locator(".point").first.wait_for()
         add(study, 3.5, -0.1, callbacks)
+        poll(page)
         panel(page, "best").get_by_text("Trial 6: 3.5").wait_for()
     assert get_note(study) == "my own note"
 
@@ -316,7 +349,7 @@ def test_fronts_journals_and_studies_with_nothing_feasible(tmp_path):
     front = optuna.create_study(storage=storage, directions=["minimize"] * 2)
     for values, constraint in [((1, 3), -1), ((0, 0), 1), ((3, 1), 0), ((4, 4), -1)]:
         add(front, values, constraint)
-    with serving(COMMAND, "dashboard", path) as url:
+    with serving_here(path) as url:
         blocked, several = (
             json.load(
                 urllib.request.urlopen(f"{url}/api/studies/{query}"), parse_constant=pytest.fail

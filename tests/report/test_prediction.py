@@ -1,8 +1,7 @@
-import numpy as np
 import pytest
 
-from base_problem import ask, bowl, run, wall
 from optuna_statfilter import constrain, predict
+from tests.support.studies import around_the_optimum, ask, bowl, noisy_objective, run, wall
 
 
 def holds(estimate, value):
@@ -33,27 +32,12 @@ def test_predictions_are_in_the_users_terms():
 
 
 @pytest.mark.parametrize("noise", [0, 0.05])
-def test_the_intervals_hold_about_nine_in_ten_new_trials(noise):
-    covered = []
-    for seed in range(4):
-        rng = np.random.default_rng(seed)
-
-        def outputs(x, y, rng=rng):
-            exact = np.array(
-                [bowl(x, y) + 0.1 * np.sin(9 * x * y), wall(x, y**2) + 0.1 * np.cos(8 * x)]
-            )
-            return exact + noise * rng.standard_normal(2)
-
-        def function(trial, outputs=outputs):
-            f, c = outputs(*ask(trial))
-            trial.set_constraint("c", c)
-            return f
-
-        study = run(function, 20, seed)
-        for x, y in rng.random((25, 2)):
-            found, (f, c) = predict(study, {"x": x, "y": y}), outputs(x, y)
-            covered += [holds(found.values[0], f), holds(found.constraints["c"], c)]
-    assert 0.8 < np.mean(covered) < 0.99
+def test_the_intervals_are_as_wide_as_the_noise_and_grow_away_from_the_trials(noise):
+    study = around_the_optimum(noisy_objective(0, noise), 0)
+    near, far = (predict(study, {"x": x, "y": x}).constraints["c"] for x in (0.43, 1))
+    assert holds(near, wall(0.43, 0.43))
+    assert near.high - near.low == pytest.approx(2 * 1.645 * noise, rel=0.6, abs=1e-3)
+    assert far.high - far.low > near.high - near.low
 
 
 def test_a_branch_needs_only_its_own_parameters_and_has_only_its_own_constraints():

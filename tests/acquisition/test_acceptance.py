@@ -7,12 +7,12 @@ from botorch.acquisition import ProbabilityOfImprovement
 from botorch.models import KroneckerMultiTaskGP, ModelListGP, SingleTaskGP
 from botorch.optim import optimize_acqf
 
-from models import layout, uncertain
 from optuna_statfilter import AcceptanceProbability, Filter
 from optuna_statfilter.acquisition.filter import violation
 from optuna_statfilter.acquisition.margin import AdaptiveMargin, best_margin
 from optuna_statfilter.models import constants
 from optuna_statfilter.models.multitask import MultitaskGP
+from tests.support.surrogates import layout, uncertain
 
 X = torch.tensor(np.random.default_rng(1).random((12, 1, 2)))
 
@@ -23,16 +23,20 @@ def staircase(k=1, h_max=np.inf):
     return Filter(h, f[:, :k], beta=0.9, gamma=0.2, h_max=h_max)
 
 
-def monte_carlo(model, entries, lower=-np.inf):
+def draws(model):
     torch.manual_seed(0)
-    k = entries.f.shape[1]
     posterior = model.posterior(X)
-    y = (
-        getattr(posterior, "distribution", posterior)
-        .rsample(torch.Size([40_000]))[:, :, 0]
-        .detach()
-    )
+    y = getattr(posterior, "distribution", posterior).rsample(torch.Size([40_000]))
+    return y[:, :, 0].detach()
+
+
+def accepted(y, entries, lower=-np.inf):
+    k = entries.f.shape[1]
     return entries.accepts(violation(y[..., k:], lower), y[..., :k]).double().mean(dim=0)
+
+
+def monte_carlo(model, entries, lower=-np.inf):
+    return accepted(draws(model), entries, lower)
 
 
 def stock_data():
@@ -118,7 +122,7 @@ def test_the_adaptive_score_is_a_gain_times_a_real_filters_acceptance(h_max):
     acquisition.draws = 1024
     targets = acquisition.target(model.predict(X))[0][0]
     tightened = [entries.add(entries.h[0], target) for target in targets]
-    expected = torch.stack([monte_carlo(model, one)[i] for i, one in enumerate(tightened)])
+    expected = torch.stack(list(map(accepted, draws(model).unbind(dim=1), tightened)))
     assert expected.max() > 0.1
     found = acquisition(X).exp() / (0.3 - targets[:, 0])
     torch.testing.assert_close(found, expected, atol=0.012, rtol=0)

@@ -14,7 +14,6 @@ from scipy.linalg import block_diag
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from models import cube, data, fitted, layout, likelihood_at, observe, uncertain
 from optuna_statfilter.models import constants
 from optuna_statfilter.models.fitting import fit
 from optuna_statfilter.models.hyperparameters import Hyperparameters
@@ -29,6 +28,7 @@ from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.domain import Axis, Grid
 from optuna_statfilter.problem.observations import Output
 from optuna_statfilter.study.space import Space
+from tests.support.surrogates import cube, data, fitted, layout, likelihood_at, observe, uncertain
 
 NEW = np.random.default_rng(2).random((3, 2))
 

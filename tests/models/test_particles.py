@@ -3,12 +3,17 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from base_problem import ask, bowl, median_regret, regret, runs, wall
-from models import data, observe, prior_draws
 from optuna_statfilter import StatFilterSampler
 from optuna_statfilter.models import likelihood
 from optuna_statfilter.models import particles as smc
 from optuna_statfilter.models.fitting import fit
+from tests.support.studies import (
+    ask,
+    assert_reaches,
+    bowl,
+    wall,
+)
+from tests.support.surrogates import data, observe, prior_draws
 
 
 def series(n, binary=False):
@@ -28,11 +33,11 @@ def learn(observations, count, first, rng):
 
 @pytest.mark.parametrize("binary", [False, True])
 def test_particles_agree_with_quadrature(binary):
-    """The reference weights 100,000 draws from the prior by their likelihood."""
+    """The reference weights draws from the prior by their likelihood; signs need fewer."""
     rng, observations = np.random.default_rng(0), series(12 if binary else 7, binary)
-    draws = prior_draws(1, 100_000, rng)
+    draws = prior_draws(1, 20_000 if binary else 100_000, rng)
     weights = softmax(smc.evaluate(draws[:, None], data(observations)).log_likelihood[:, 0])
-    assert 1 / np.square(weights).sum() > 200
+    assert 1 / np.square(weights).sum() > 800
     particles = smc.evaluate(prior_draws(1, 4000, rng)[:, None], data(observations[np.arange(3)]))
     particles = particles._replace(log_weight=particles.log_likelihood)
     for n in range(4, len(observations) + 1):
@@ -67,14 +72,16 @@ def test_particles_keep_up_with_the_posterior_over_200_updates():
     assert len(np.unique(particles.theta[:, 0, 0])) >= 4
 
 
+@pytest.mark.outcome
 def test_the_published_strategy_serves_binary_outputs_and_survives_a_restart():
     def function(trial):
         x, y = ask(trial)
         trial.set_constraint("c", wall(x, y) > 0)
         return bowl(x, y)
 
-    studies = runs(function, 20, strategy="published")
-    for seed, study in enumerate(studies):
-        study.sampler = StatFilterSampler(seed=seed, strategy="published")
-        study.optimize(function, n_trials=20)
-    assert max(map(regret, studies)) < 0.03 and median_regret(studies) < 0.005
+    def restarting(trial):
+        if trial.number == 10:
+            trial.study.sampler = StatFilterSampler(seed=0, strategy="published")
+        return function(trial)
+
+    assert_reaches(0.005, restarting, worst=0.03, after=13, strategy="published")

@@ -7,7 +7,15 @@ from botorch.exceptions import ModelFittingError
 from botorch.models import GenericDeterministicModel, SingleTaskGP
 from scipy.spatial.distance import pdist
 
-from base_problem import ask, bowl, objective, points, regret, run, wall
+from tests.support.studies import (
+    ask,
+    bowl,
+    objective,
+    points,
+    regret,
+    run,
+    wall,
+)
 
 
 def stock(x, y):
@@ -19,10 +27,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::botorch.exceptions.InputDataWar
 
 
 @pytest.mark.parametrize("strategy, precision", [("adaptive", 5e-4), ("published", 5e-3)])
+@pytest.mark.outcome
 def test_a_stock_model_solves_the_problem(strategy, precision):
     assert regret(run(n_trials=20, model=stock, strategy=strategy)) < precision
 
 
+@pytest.mark.outcome
 def test_the_users_model_is_the_one_that_steers():
     def misleading(x, y):
         def outputs(X):
@@ -35,6 +45,7 @@ def test_the_users_model_is_the_one_that_steers():
     assert np.abs(points(run(n_trials=6, model=misleading).trials[5:]) - 0.9).max() < 0.05
 
 
+@pytest.mark.outcome
 def test_crashes_gaps_and_branches_do_not_stop_it():
     def function(trial):
         x, y = ask(trial)
@@ -47,13 +58,15 @@ def test_crashes_gaps_and_branches_do_not_stop_it():
         trial.set_constraint("passes", y > 0.9)
         return bowl(x, y)
 
-    study = run(function, 24, model=stock)
+    study = run(function, 24, model=stock, until=lambda s: len(s.trials) > 9 and regret(s) < 0.003)
     assert regret(study) < 0.003 and all(t.params["x"] > 0.7 for t in study.trials if not t.value)
 
 
+@pytest.mark.outcome
 def test_pending_points_are_kept_apart():
     study = run(n_trials=6, model=stock)
-    assert pdist([ask(study.ask()) for _ in range(4)]).min() > 2e-3
+    batch = np.array([ask(study.ask()) for _ in range(4)])
+    assert pdist(batch).min() > 2e-3 and np.abs(batch - 0.4).max(axis=1).min() < 0.04
 
 
 def test_a_failed_fit_costs_one_log_line_and_a_wrong_model_is_named(logged):

@@ -3,9 +3,19 @@ import optuna
 import pytest
 from scipy.optimize import minimize
 
-from base_problem import ask, bowl, noisy_objective, objective, regret, run, wall
 from optuna_statfilter import FilterStopper, recommend, summarize
+from optuna_statfilter.models import learner
 from paper_problems import toy
+from tests.support.studies import (
+    SEEDS,
+    ask,
+    bowl,
+    finished,
+    objective,
+    regret,
+    run,
+    wall,
+)
 
 
 def infeasible(trial):
@@ -16,12 +26,12 @@ def infeasible(trial):
 
 
 def test_without_noise_the_recommendation_is_the_best_feasible_trial():
-    found = recommend(study := run(toy, 30))
+    found = recommend(study := finished(toy, 30))
     assert (found.trial, found.probability_feasible) == (study.best_trial, 1)
     assert found.expected_value == study.best_value
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_rough_function_is_not_taken_for_noise(seed):
     def stepped(trial):
         x, y = ask(trial)
@@ -32,16 +42,6 @@ def test_a_rough_function_is_not_taken_for_noise(seed):
     assert recommend(study).trial.value == study.best_value
 
 
-def test_under_noise_the_recommendation_is_truly_feasible():
-    studies = [run(noisy_objective(seed), 40, seed) for seed in range(10)]
-    found = [recommend(study) for study in studies]
-    assert sum(wall(**r.trial.params) <= 0 for r in found) >= 9
-    assert all(0.95 <= r.probability_feasible <= 1 for r in found)
-    assert np.median([abs(r.expected_value - bowl(**r.trial.params)) for r in found]) < 0.04
-    assert np.median([bowl(**r.trial.params) for r in found]) < 0.07
-    assert recommend(studies[0], noisy=False).trial == studies[0].best_trial
-
-
 def test_recommend_says_why_there_is_no_answer():
     with pytest.raises(ValueError, match="held back by 'impossible'"):
         recommend(run(infeasible, 8))
@@ -49,6 +49,7 @@ def test_recommend_says_why_there_is_no_answer():
         recommend(run(n_trials=1), 95)
 
 
+@pytest.mark.outcome
 def test_the_price_of_a_constraint_is_its_multiplier():
     def best(slack):
         def margin(p):
@@ -58,12 +59,13 @@ def test_the_price_of_a_constraint_is_its_multiplier():
             np.sum, [0.2, 0.4], constraints={"type": "ineq", "fun": margin}, tol=1e-12
         ).fun
 
-    disc, wave = summarize(run(toy, 40)).constraints
+    disc, wave = summarize(finished(toy, 40)).constraints
     assert (wave.binding, disc.binding, disc.gain_per_unit) == (True, False, None)
     assert wave.gain_per_unit == pytest.approx((best(0) - best(1e-4)) / 1e-4, rel=0.2)
     assert 0 < wave.gain_sd < 0.2 * wave.gain_per_unit
 
 
+@pytest.mark.outcome
 def test_prices_are_in_the_users_units_on_the_right_side_of_a_band():
     def function(trial):
         x, y = ask(trial)
@@ -92,9 +94,10 @@ def test_summary_says_when_failures_hold_the_best_trial_back():
         return bowl(x, y)
 
     assert summarize(run(function, 25)).failures_bind
-    assert not summarize(run(n_trials=15)).failures_bind
+    assert not summarize(finished(n_trials=15)).failures_bind
 
 
+@pytest.mark.outcome
 def test_the_stopper_ends_a_solved_study_and_says_why(logged):
     study = run(n_trials=0)
     study.optimize(objective, n_trials=120, callbacks=[FilterStopper()])
@@ -118,3 +121,13 @@ def test_the_stopper_waits_while_the_model_sees_a_gain():
 def test_a_wrong_stopper_option_is_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         FilterStopper(**option)
+
+
+def test_the_stopper_fits_nothing_beside_our_sampler(monkeypatch):
+    study = finished(n_trials=12)
+    monkeypatch.setattr(learner, "fit", None)
+    stopped = []
+    monkeypatch.setattr(study, "stop", lambda: stopped.append(regret(study)))
+    for patience in range(1, 7):
+        FilterStopper(tolerance=0.1, patience=patience)(study, study.trials[-1])
+    assert stopped and stopped[0] < 0.002

@@ -4,19 +4,26 @@ import numpy as np
 import optuna
 import pytest
 
-from base_problem import ask, bowl, objective, run, wall
 from optuna_statfilter import extras, summarize, visualization
 from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.storage import published
 from optuna_statfilter.visualization.measured import BOUND, UNBEATEN
+from tests.support.studies import (
+    ask,
+    bowl,
+    finished,
+    objective,
+    run,
+    wall,
+)
 
 PLOTS = [getattr(visualization, name) for name in visualization.__all__]
 
 
 @pytest.fixture(scope="module")
 def study():
-    return run(n_trials=20)
+    return finished(n_trials=20)
 
 
 def trace(figure, name):
