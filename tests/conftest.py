@@ -1,3 +1,4 @@
+import gc
 import glob
 import logging
 import os
@@ -42,6 +43,10 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.xfail(strict=True))
     elif not config.getoption("-m"):
         items[:] = [item for item in items if not item.get_closest_marker("examples")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would scan all that torch and the tests imported
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ PAGES = [
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if "```python" in page.read_text()
 ]
+pytestmark = pytest.mark.examples
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -74,23 +74,26 @@ def serving_here(url):
 
 
 @pytest.fixture(scope="module")
-def browser(program):
-    """One context for all pages, so that the dashboard's script is fetched and compiled once."""
+def tab(program):
+    """One for all tests, so that the dashboard's script is compiled once."""
     # The page asks for web fonts; nothing may leave this machine.
     flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
     flags.append("--disable-gpu")
     with need("playwright.sync_api").sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
-        context = chromium.new_context(viewport={"width": 1500, "height": 1000})
+        context = chromium.new_context()
         context.set_default_timeout(40_000)
         context.clock.install()
-        yield context
+        yield context.new_page()
 
 
 @pytest.fixture
-def page(browser):
-    with browser.new_page() as page:
-        yield page
+def page(tab):
+    tab.set_viewport_size({"width": 1500, "height": 1000})
+    tab.emulate_media(color_scheme="light")
+    yield tab
+    tab.unroute_all()
+    tab.goto("about:blank")
 
 
 def poll(page):
@@ -122,9 +125,13 @@ def site(tmp_path_factory):
     """One server for many tests, each of which adds a study of its own."""
     folder = tmp_path_factory.mktemp("site")
     storage = f"sqlite:///{folder}/s.db"
-    study = run(n_trials=0, study={"storage": storage})
+    study = run(n_trials=0)
     study.enqueue_trial({"x": 0.3, "y": 0.3})
     study.optimize(converging, n_trials=36)
+    optuna.copy_study(
+        from_study_name=study.study_name, from_storage=study._storage, to_storage=storage
+    )
+    study = optuna.load_study(study_name=None, storage=storage)
     with serving(COMMAND, "dashboard", storage, "--artifact-dir", folder) as url:
         yield SimpleNamespace(url=url, storage=storage, study=study, folder=folder)
 

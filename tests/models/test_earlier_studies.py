@@ -72,7 +72,8 @@ def test_a_study_that_misleads_is_turned_round_or_not_trusted():
 
 
 def test_earlier_trials_are_only_read_and_never_results(tmp_path):
-    source = earlier(pointed(scale=1e-3), storage=f"sqlite:///{tmp_path}/s.db")
+    source = optuna.create_study(storage=f"sqlite:///{tmp_path}/s.db")
+    source.add_trials(earlier(pointed(scale=1e-3)).trials)
     stored = (tmp_path / "s.db").read_bytes()
     whole, halved = (run(pointed(), n, earlier_studies=[source]) for n in (8, 5))
     assert (tmp_path / "s.db").read_bytes() == stored

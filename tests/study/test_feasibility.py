@@ -208,7 +208,8 @@ def test_a_trial_that_breaks_a_known_rule_is_never_the_answer(space):
 
 
 def test_a_new_or_edited_rule_judges_the_earlier_trials(tmp_path):
-    study = by_chance(free, 60, storage=f"sqlite:///{tmp_path}/s.db")
+    study = optuna.create_study(storage=f"sqlite:///{tmp_path}/s.db")
+    study.add_trials(by_chance(free, 60).trials)
     for limit in (0.8, 1.2, 0.7):
         rules = {"sum": lambda p, limit=limit: limit - p["x"] - p["y"]}
         study.sampler = StatFilterSampler(seed=0, known_constraints=rules)

@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import signal
@@ -109,6 +110,12 @@ def test_a_dead_workers_trial_does_not_fence_off_the_optimum():
     assert study.best_value < 1e-5
 
 
+PRELOADED = [
+    *("optuna_statfilter.sampler", "optuna_statfilter.report.summary", "pytest", "psycopg"),
+    *("optuna.storages._rdb.models", "alembic.command", "sqlalchemy.dialects.postgresql"),
+]
+
+
 def work(url, acknowledged):
     def hanging(trial):
         value = slow(trial)
@@ -120,6 +127,7 @@ def work(url, acknowledged):
     def acknowledge(study, trial):
         (acknowledged / str(trial.number)).write_text(repr(trial.value))
 
+    gc.freeze()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     shared(url).optimize(hanging, callbacks=[acknowledge, optuna.study.MaxTrialsCallback(60)])
 
@@ -128,7 +136,8 @@ def work(url, acknowledged):
 def test_eight_processes_on_postgres_survive_being_killed(postgres, tmp_path):
     need("psycopg")
     study, context, killed = shared(postgres), multiprocessing.get_context("forkserver"), set()
-    context.set_forkserver_preload([__name__, "optuna_statfilter.sampler"])
+    # Twelve processes would spend most of the test on imports.
+    context.set_forkserver_preload(PRELOADED)
 
     def start():
         worker = context.Process(target=work, args=(postgres, tmp_path), daemon=True)
