@@ -37,7 +37,7 @@ class Side(NamedTuple):
     @classmethod
     def of(cls, revision: str | None, contender: str, seeds: Sequence[int]) -> Side:
         code = versions.checkout(revision)
-        return cls(code, contender, seeds, Store(code.folder / _conditions()))
+        return cls(code, contender, seeds, Store(code.folder / _conditions(contender)))
 
     def jobs(self, track: str, problems: Sequence[str]) -> list[Job]:
         return [Job(track, p, self.contender, seed) for p, seed in product(problems, self.seeds)]
@@ -52,12 +52,12 @@ class Side(NamedTuple):
         return geometric_mean(seconds), geometric_mean(seconds / [r.pace for r in results])
 
 
-def _conditions() -> str:
+def _conditions(contender: str) -> str:
     """Name all else that a run depends on, so that a change of it empties the cache."""
-    folders = (
-        ROOT / "benchmarks" / name for name in ("problems", "rivals", "tracks", "yardsticks")
-    )
-    code = versions.fingerprint(file for folder in folders for file in folder.rglob("*.py"))
+    # The ablations are in rivals/, and writing one must not cost the revision its runs.
+    folders = ["problems", "tracks", "yardsticks"] + ["rivals"] * (contender != OURS)
+    files = [file for name in folders for file in (ROOT / "benchmarks" / name).rglob("*.py")]
+    code = versions.fingerprint({*files, ROOT / "benchmarks" / "rivals" / "samplers.py"})
     return hashlib.sha256(repr([code, *map(version, _LIBRARIES)]).encode()).hexdigest()[:8]
 
 
@@ -133,7 +133,7 @@ def main(options: argparse.Namespace) -> None:
     others = range(seeds.stop, seeds.stop + len(seeds)) if options.other_seeds else seeds
     old = Side.of(options.ref or versions.last_release(), OURS, seeds)
     new = Side.of(options.of, "-".join(filter(None, [OURS, options.ablation])), others)
-    new = new._replace(store=old.store) if new.code == old.code else new
+    new = new._replace(store=old.store) if new.store.folder == old.store.folder else new
     failed = []
     for side in (old, new):
         jobs = [job for name, problems in panel.items() for job in side.jobs(name, problems)]

@@ -36,6 +36,10 @@ _CLOSED = {"strategies.step._open_filter": lambda *_: None}
 CHANGES = {
     "cei": _CLOSED | {"strategies.step.AdaptiveMargin": LogConstrainedEI},
     "closed": _CLOSED,
+    "never-rough": {"optim.surrogate.ROUGH_NOISE": np.inf},
+    "flexible": {"models.priors.STIFF_LOG_ODDS": (-1e3, -1e3)},
+    "startup-5": {"sampler.STARTUP_TRIALS": 5},
+    "indirect": {"strategies.constants.DIRECT_TRIALS": (0, 0)},
     "no-sqp": {"optim.search.solve_surrogate": lambda surrogate, cost, start, *_: start},
     "uncoupled": {
         "models.coupling.supported_correlation": lambda raw, _: torch.eye(len(raw)).to(raw),
