@@ -21,8 +21,8 @@ _HEADER = ["Problems", "Seeds", "Saving", "90% interval", "Where we lose"]
 _METHOD = """The **saving** is what the best rival spent on its final result, over what we spend on the same
 result. Where we never reach it, it is the share of the budget in which the rival reached ours. A
 track's saving is a geometric mean, and its interval comes from resampling the recorded jobs, or
-elsewhere our seeds, which leaves out the rival's own luck. Every sampler has its defaults, which give Optuna's 10 start-up trials and
-ours 3. The design was chosen on most of these problems, with other seeds, so expect less on yours.
+elsewhere our seeds, which leaves out the rival's own luck. Every sampler has its defaults, which
+give Optuna's 10 start-up trials and ours 3. The design was chosen on most of these problems, with other seeds, so expect less on yours.
 
 | Tracks | Regret and curves | Rivals |
 |---|---|---|

@@ -103,18 +103,25 @@ def first(count: int, names=JOBS) -> list[str]:
     return [name for name in names if JOBS[name].variant < count]
 
 
+def _seeds(track: str) -> range:
+    """Fewer where there are many jobs to average over, so that a refresh fits in three hours."""
+    return range(
+        {"seconds": 1, "transfer": 2, "workers": 2, "defaults": 2, "wide": 2}.get(track, 3)
+    )
+
+
 def _track(track: str, title: str, panel: int = 0) -> Track:
     names = [name for name in JOBS if track != "epochs" or name.startswith("lcbench")]
     recorded, rivals = partial(_recorded, track), hpo_score.RIVALS[track]
     options = {"rivals": rivals, "recorded": recorded, "panel": first(panel, names)}
-    return Track(title, partial(_curve, track), names, range(3), by_family, **options)
+    return Track(title, partial(_curve, track), names, _seeds(track), by_family, **options)
 
 
 def _field_track(track: str, title: str, panel: int) -> Track:
     names = [job.name for job in field_score.chosen_jobs(track, list(JOBS.values()), None)]
     recorded, rivals = partial(_field_recorded, track), field_score.TRACKS[track].rivals
     options = {"rivals": rivals, "recorded": recorded, "panel": first(panel, names)}
-    return Track(title, partial(_field_curve, track), names, range(3), by_family, **options)
+    return Track(title, partial(_field_curve, track), names, _seeds(track), by_family, **options)
 
 
 TRACKS = {

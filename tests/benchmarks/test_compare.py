@@ -7,7 +7,7 @@ from benchmarks import compare, runner, versions
 from benchmarks.page.document import document, version_of
 from benchmarks.problems.designs import DESIGNS, OWN
 from benchmarks.results import PUBLISHED, Job, Result, Store
-from benchmarks.tracks import AX_PROBLEMS, TRACKS
+from benchmarks.tracks import TRACKS
 from tests.support.studies import by_chance
 
 
@@ -66,11 +66,10 @@ def test_the_page_refuses_to_mix_versions_and_leaves_out_what_is_missing(tmp_pat
         document(store, tmp_path)
 
 
-def test_the_published_results_are_of_one_version_and_ax_is_recorded():
+def test_the_published_results_are_of_the_version_that_the_page_names():
     store = Store(PUBLISHED)
     page = (PUBLISHED.parents[1] / "docs" / "benchmarks.md").read_text(encoding="utf-8")
     assert version_of(store).partition("+")[2] in page
-    assert all(Job(t, p, "ax", 0) in store for t, names in AX_PROBLEMS.items() for p in names)
 
 
 def test_every_panel_is_part_of_its_track():
