@@ -46,7 +46,7 @@ def test_a_tuning_example_prints_both_results(name, budget, in_this_process):
     "name, options, expected",
     [
         pytest.param("one_dimension", [], "adaptive: best .* -0.8671", marks=pytest.mark.outcome),
-        pytest.param("toy", ["--runs", "1"], "adaptive: mean .* 0.[56]", marks=pytest.mark.outcome),
+        pytest.param("toy", ["--runs", "3"], "adaptive: mean .* 0.[56]", marks=pytest.mark.outcome),
         ("pump_and_treat", ["--trials", "20"], "adaptive: .* contains both"),
     ],
 )
