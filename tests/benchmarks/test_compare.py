@@ -7,7 +7,7 @@ from benchmarks import compare, runner, versions
 from benchmarks.page.document import document, version_of
 from benchmarks.problems.designs import DESIGNS, OWN
 from benchmarks.results import PUBLISHED, Job, Result, Store
-from benchmarks.tracks import TRACKS
+from benchmarks.tracks import AX_PROBLEMS, TRACKS
 from tests.support.studies import by_chance
 
 
@@ -98,3 +98,9 @@ def test_no_random_design_fails_or_beats_the_optimum(name):
     assert all(
         t.value > OWN[name].optimum - 1e-6 or max(t.constraints.values()) > 0 for t in trials
     )
+
+
+def test_ax_has_a_stored_curve_on_each_of_its_problems():
+    jobs = [Job(track, name, "ax", 0) for track, names in AX_PROBLEMS.items() for name in names]
+    assert len(AX_PROBLEMS["recorded"]) >= 24 and len(AX_PROBLEMS["designs"]) >= 8
+    assert set(jobs) <= Store(PUBLISHED).keys()
