@@ -16,6 +16,7 @@ _MODULES = {
     "predict": "report.prediction",
     "recommend": "report.recommendation",
     "revise_constraint": "study.declaring",
+    "set_objective_sd": "study.declaring",
     "should_stop": "report.stopping",
     "summarize": "report.summary",
     "tradeoff": "report.curve",
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from optuna_statfilter.sampler import StatFilterSampler as StatFilterSampler
     from optuna_statfilter.study.declaring import constrain as constrain
     from optuna_statfilter.study.declaring import revise_constraint as revise_constraint
+    from optuna_statfilter.study.declaring import set_objective_sd as set_objective_sd
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,6 @@ from optuna_statfilter.optim.constants import MOST_ROWS
 from optuna_statfilter.problem.limits import LIMITS
 from paper_problems import toy
 from tests.support.studies import (
-    SEEDS,
     ask,
     assert_reaches,
     best_value,
@@ -41,7 +40,7 @@ def test_the_published_strategy_improves_on_random_search():
 
 @pytest.mark.outcome
 def test_the_published_strategy_keeps_within_its_bound():
-    trials = [t for seed in SEEDS for t in run(toy, 30, seed, strategy="published").trials[5:]]
+    trials = [t for s in range(3) for t in run(toy, 30, s, strategy="published").trials[5:]]
     assert np.mean([max(trial.constraints.values()) > 0.2 for trial in trials]) < 0.2
 
 

@@ -53,7 +53,7 @@ def _filter_under_noise(contender: str, seed: int) -> list[float]:
     from optuna_statfilter.report.analysis import Analysis
     from optuna_statfilter.study.results import Results
 
-    sampler = statfilter.StatFilterSampler(seed=seed, n_startup_trials=5)
+    sampler = statfilter.StatFilterSampler(seed=seed)
     (study := optuna.create_study(sampler=sampler)).optimize(noisy_objective(seed), 60)
     found = Analysis.of(Results(study))
     (x, y), output = found.entries.x[0], found.observations.outputs[0]
@@ -153,7 +153,7 @@ CLAIMS: dict[str, tuple[Callable, tuple[Bound, ...]]] = {
             Bound("median error of `expected_value`", np.median, high=0.04),
         ),
     ),
-    "The same for 60 trials, from a start-up of 5": (_filter_under_noise, _FILTER),
+    "The same for 60 trials": (_filter_under_noise, _FILTER),
     "A constant penalty": (partial(_price, lambda f, c: 1e3), _PRICED),
     "A sloping penalty": (partial(_price, lambda f, c: f + 50 * c), _PRICED),
     "`predict` without noise": (partial(_intervals, 0), _HELD),

@@ -10,3 +10,7 @@ REFERENCE_MARGIN = 0.6  # of the front's extent; nearer, its ends are never exte
 MOST_BOXES = 1000  # their number is exponential in the objectives; the smallest are left out
 SURELY_MET = 6.0  # sds inside its limit, beyond which a constraint need not be integrated
 AREA_BACK_OFF = 0.7  # sds beyond the predicted violation, as the search keeps from a limit
+
+# Under noise
+ASSURED_SDS = 2.3  # inside each limit: what the answer demands at its usual confidence
+LEAST_BAND = 0.25  # share that margins leave of a band, so that the objective still counts in it

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from botorch.sampling.get_sampler import get_sampler
 from botorch.utils.transforms import is_ensemble
 from torch import Tensor
 
+from optuna_statfilter.models.cholesky import factorise, whiten
 from optuna_statfilter.models.constants import MOST_PENDING, POSTERIOR_SAMPLES
 from optuna_statfilter.models.interface import Prediction, Surrogate
 from optuna_statfilter.models.warp import Warp
@@ -27,11 +29,11 @@ ModelFactory = Callable[[Tensor, Tensor], Model]
 class BoTorchSurrogate(Surrogate):
     """A posterior that is not Gaussian is matched to one by its moments, or its samples."""
 
-    def __init__(
-        self, model: Model, data: Observations | None = None, pending: Tensor | None = None
-    ) -> None:
+    def __init__(self, model: Model, data: Observations | None = None) -> None:
         super().__init__()
-        self.model, self._data, self._pending = model, data, pending
+        self.model, self._data = model, data
+        self._pending: Tensor | None = None
+        self._surprise: Tensor | float = 0.0
 
     @classmethod
     def fit(
@@ -89,13 +91,16 @@ class BoTorchSurrogate(Surrogate):
             mean, sd, correlation, Warp.identity(zero[None, None]), lower, zero.bool()
         )
 
-    def fantasise(self, pending: Tensor) -> BoTorchSurrogate:
-        newest = pending[-MOST_PENDING:]
-        return BoTorchSurrogate(
-            self.model, self._data, newest if self._data is None else _in_cube(newest)
-        )
+    def fantasise(self, pending: Tensor, surprise: Tensor | float = 0.0) -> BoTorchSurrogate:
+        twin, newest = BoTorchSurrogate(self.model, self._data), pending[-MOST_PENDING:]
+        twin._pending, twin._surprise = newest if self._data is None else _in_cube(newest), surprise
+        return twin
 
     def noise_sd(self) -> Tensor:
+        return self._noise_sd
+
+    @cached_property
+    def _noise_sd(self) -> Tensor:
         assert self._data is not None
         X = _in_cube(torch.from_numpy(self._data.x[-1:]))
         exact = self.posterior(X)
@@ -126,7 +131,9 @@ class BoTorchSurrogate(Surrogate):
         own, cross, pending = joint[..., :M, :M], joint[..., M:, :M], joint[..., M:, M:]
         if q > 1:
             jitter = 1e-6 * pending.diagonal(dim1=-2, dim2=-1) + 1e-18
-            own = own - cross.mT @ torch.linalg.solve(pending + torch.diag_embed(jitter), cross)
+            white = whiten(factorise(pending + torch.diag_embed(jitter)), cross)
+            surprises = (self._surprise * mean.new_ones(M)).repeat(q - 1)
+            mean, own = mean + (surprises @ white).transpose(0, 1), own - white.mT @ white
         return mean, own.transpose(0, 1)
 
 

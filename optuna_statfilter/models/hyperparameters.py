@@ -8,7 +8,7 @@ from torch import Tensor
 
 from optuna_statfilter.models import priors
 from optuna_statfilter.models.kernel import MaternTrendKernel
-from optuna_statfilter.models.layout import Layout
+from optuna_statfilter.models.layout import Inputs, Layout
 from optuna_statfilter.problem.observations import Array
 
 
@@ -18,9 +18,10 @@ class Hyperparameters(gpytorch.Module):
     The prior is that for ``n`` trials.
     """
 
-    NAMES = "output_warp", "log_noise", "log_amplitude"
+    NAMES = "output_warp", "log_noise", "noise_slope", "log_amplitude"
     output_warp: Tensor
     log_noise: Tensor
+    noise_slope: Tensor
     log_amplitude: Tensor
     prior: priors.MixturePrior
 
@@ -36,6 +37,16 @@ class Hyperparameters(gpytorch.Module):
         for module in (self.kernel, self):
             priors.assign(module, module.NAMES, self.kernel.layout.shape, theta)
         return self.in_order()
+
+    def nugget(self, inputs: Inputs) -> Tensor:
+        """Return ``(B, N)`` the variance of the scatter about the GP, as a share of the signal's.
+
+        ``exp(log_noise + noise_slope · (x - 1/2))``, within the bounds of ``log_noise``.
+        """
+        trend = (
+            self.noise_slope[:, self.kernel.layout.numeric] @ (inputs.numeric.clamp(0, 1) - 0.5).T
+        )
+        return (self.log_noise[:, :1] + trend).clamp(*priors.LOG_NOISE).exp()
 
     def in_order(self) -> list[Tensor]:
         return [getattr(module, name) for module in (self.kernel, self) for name in module.NAMES]

@@ -39,12 +39,22 @@ class Surrogate(Model):
         """The noise-free outputs at each of ``x (..., d)`` on its own, flattened to ``N``."""
 
     @abstractmethod
-    def fantasise(self, pending: Tensor) -> Surrogate:
-        """Condition on the posterior mean at ``pending (q, d)`` (the Kriging believer)."""
+    def fantasise(self, pending: Tensor, surprise: Tensor | float = 0.0) -> Surrogate:
+        """Condition on an outcome at each of ``pending (q, d)`` in turn.
+
+        Each is ``surprise (M,)`` predictive sds above its mean; 0 is the Kriging believer.
+        """
 
     @abstractmethod
     def noise_sd(self) -> Tensor:
-        """``(M,)`` in the units of `Prediction.mean`, where values have a spread of about one."""
+        """Return ``(M,)`` the typical `scatter`."""
+
+    def scatter(self, x: Tensor) -> Tensor:
+        """Return ``(P, N, M)`` the sd of the nugget at ``x (N, d)``.
+
+        Its units are those of `Prediction.mean`, in which values have a spread of about one.
+        """
+        return self.noise_sd().expand(1, len(x), -1)
 
     def scaled_inputs(self, x: Tensor, output: int) -> Tensor:
         """``x (N, d)`` in coordinates whose distances suit that output."""

@@ -24,18 +24,20 @@ class MarginalLikelihood:
         self.features = FeatureMap(hyperparameters.kernel)
         self.embedding = self.features.embed(data.inputs)
         self.warp, self.values, self._log_jacobian = targets.warped(hyperparameters.output_warp)
-        self.amplitude = (hyperparameters.log_amplitude * targets.latent).exp()  # (B, 1)
-        self.base_noise, on_estimates = hyperparameters.log_noise.exp().split(1, dim=1)
-        self.noise = (
-            self.base_noise + on_estimates * targets.doubt + SIGN_NOISE * targets.sign.abs()
-        )
+        self.amplitude = (hyperparameters.log_amplitude * targets.absolute).exp()  # (B, 1)
+        self.nugget = hyperparameters.nugget(data.inputs)
+        on_estimates = hyperparameters.log_noise[:, 1:].exp()
+        self.noise = self.nugget + on_estimates * targets.doubt + SIGN_NOISE * targets.sign.abs()
+        if targets.sd.any():
+            slope = self.warp.slope(targets.low + targets.span * targets.unit)
+            self.noise = self.noise + (targets.sd * slope).square() / self.amplitude
 
     def covariance(self, first: int = 0) -> Tensor:
         """The covariance of the noisy values: columns ``first`` onwards, ``(B, n, n - first)``."""
         columns = Embedding(*(f[:, first:] for f in self.embedding)) if first else self.embedding
         matrix = self.features(self.embedding, columns)
         matrix.diagonal(-first, dim1=1, dim2=2).add_(self.noise[:, first:])
-        return matrix * self.amplitude[..., None] if self.targets.latent.any() else matrix
+        return matrix * self.amplitude[..., None] if self.targets.absolute.any() else matrix
 
     @cached_property
     def prior_covariance(self) -> Tensor:
@@ -73,10 +75,10 @@ class MarginalLikelihood:
         return whiten(factor, (self.values + sites.mean)[..., None])[..., 0]
 
     def scale(self, squared_error: Tensor) -> Tensor:
-        """``(B,)`` the profiled signal variance. Sites fix the scale of a latent output."""
+        """``(B,)`` the profiled signal variance; 1 where the amplitude takes its place."""
         count = self.targets.n_exact[:, 0]
         profiled = (squared_error + 1e-6) / (count - 1).clamp(min=1)
-        return torch.where(self.targets.latent[:, 0] | (count < 2), 1.0, profiled)
+        return torch.where(self.targets.absolute[:, 0] | (count < 2), 1.0, profiled)
 
     def log_likelihood(self, sites: Sites, factor: Tensor | None = None) -> Tensor:
         """``(B,)``, up to a constant. Without ``factor`` it can be differentiated."""

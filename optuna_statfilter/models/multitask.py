@@ -37,7 +37,7 @@ class _Conditioned(NamedTuple):
     data: Whitened
     amplitude: Tensor
     scale: Tensor
-    noise: Tensor
+    nugget: Tensor  # (B, n)
     warp: Warp  # fields (P, 1, M)
     correlation: Tensor  # (M, M)
     surprise: Tensor  # (M,) of the newest observation, in sds
@@ -66,6 +66,7 @@ class MultitaskGP(gpytorch.models.GP, Surrogate):
         self.outputs = Hyperparameters(layout, theta.reshape(P * M, -1), len(observations))
         self.layout, self.lower = layout, torch.from_numpy(observations.lower)
         self._units = torch.from_numpy(observations.units)
+        self._typical_sd = torch.from_numpy(observations.typical_sd)
         training = TrainingData.of(observations, layout)
         self.binary = training.targets.latent[:, 0] & (training.targets.n_exact[:, 0] == 0)
         self._training = training.take(np.tile(np.arange(M), P))
@@ -88,8 +89,14 @@ class MultitaskGP(gpytorch.models.GP, Surrogate):
         return self._conditioned.surprise
 
     def noise_sd(self) -> Tensor:
-        variance = self._conditioned.noise * self._conditioned.scale
+        variance = self._conditioned.nugget.median(dim=1).values * self._conditioned.scale[:, 0]
         return variance.sqrt().reshape(self._batch).median(dim=0).values
+
+    @torch.no_grad()
+    def scatter(self, x: Tensor) -> Tensor:
+        fitted = self._conditioned
+        nugget = self.outputs.nugget(self.layout.inputs(x.double()))
+        return self._by_output((nugget * fitted.amplitude * fitted.scale).sqrt())
 
     def scaled_inputs(self, x: Tensor, output: int) -> Tensor:
         return self._conditioned.features.embed(self.layout.inputs(x)).scaled[output]
@@ -145,16 +152,19 @@ class MultitaskGP(gpytorch.models.GP, Surrogate):
         warp = self.warp.map(partial(torch.squeeze, dim=0))
         return self._units[0] + self._units[1] * warp.inverse(warped)
 
-    def fantasise(self, pending: Tensor) -> MultitaskGP:
+    def fantasise(self, pending: Tensor, surprise: Tensor | float = 0.0) -> MultitaskGP:
         fitted, q = self._conditioned, len(pending)
         data, new = fitted.data, fitted.features.embed(self.layout.inputs(pending.double()))
         embedding = Embedding(*(torch.cat(f, dim=1) for f in zip(data.embedding, new, strict=True)))
         columns = fitted.amplitude[..., None] * fitted.features(embedding, new)
-        columns[:, -q:].diagonal(dim1=1, dim2=2).add_(fitted.noise)
+        declared = self._typical_sd * self.warp.slope(self.predict(pending).median())
+        noise = (self.scatter(pending).square() + declared.square()).mT.flatten(0, 1)
+        columns[:, -q:].diagonal(dim1=1, dim2=2).add_(noise / fitted.scale)
+        innovations = (surprise * fitted.scale.sqrt().reshape(self._batch)).reshape(-1, 1)
         grown = Whitened(
             embedding,
             extend(data.factor, columns),
-            torch.nn.functional.pad(data.innovations, (0, q)),
+            torch.cat([data.innovations, innovations.expand(-1, q)], dim=1),
             torch.nn.functional.pad(data.known, (0, q), value=1.0),
         )
         model = copy.copy(self)
@@ -189,7 +199,7 @@ class MultitaskGP(gpytorch.models.GP, Surrogate):
             data,
             likelihood.amplitude,
             scale,
-            likelihood.base_noise * likelihood.amplitude,
+            likelihood.nugget * likelihood.amplitude,
             likelihood.warp.map(lambda field: field.reshape(P, 1, M)),
             correlation,
             (innovations[:, -1:] / scale.sqrt()).reshape(P, M).abs().mean(dim=0),

@@ -1,95 +1,114 @@
-"""Tell noise from a rough but repeatable function.
+"""The true values behind noisy measurements.
 
-A GP calls whatever it cannot fit noise. That is taken at its word unless the trials refute it,
-because mistaking noise for roughness hands out an answer that breaks a limit.
+A measurement is ``y = f(x) + r + e``: the GP, repeatable roughness, and noise that would differ in
+another run. Where a trial declares its standard error, that is ``e`` and the GP's nugget is ``r``.
+Where it does not, `repeatability` says how the nugget divides between them.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+
 import numpy as np
 import torch
-from scipy import special
-from scipy.spatial.distance import pdist, squareform
+from torch import Tensor
 
-from optuna_statfilter.models import constants
-from optuna_statfilter.models.interface import Surrogate
+from optuna_statfilter.models.constants import NOISE_RULED_OUT
+from optuna_statfilter.models.interface import Prediction, Surrogate
+from optuna_statfilter.models.repeatability import SHARES, share_posterior
 from optuna_statfilter.problem.observations import Array, Observations
 
 
-def noisy_outputs(
-    data: Observations, model: Surrogate, faintest: float = constants.FAINTEST_NOISE
-) -> Array:
-    """``(M,)`` whether another run of a trial may give another value, by more than ``faintest``."""
-    noise_sd = model.noise_sd().numpy()
-    noisy = (noise_sd > faintest) & np.isfinite(data.y).any(axis=0)
-    if not noisy.any():
-        return noisy
-    x, y = torch.from_numpy(data.x), torch.from_numpy(np.nan_to_num(data.y, posinf=0, neginf=0))
-    prediction = model.predict(x)
-    mean, warp = prediction.mean[0].numpy(), prediction.warp.map(lambda field: field[:1])
-    for j in np.flatnonzero(noisy).tolist():
-        rows = np.flatnonzero(np.isfinite(data.y[:, j]) & ~data.estimated)
-        if len(rows) < constants.FEWEST_VALUES:
-            noisy[j] = False
-            continue
-        own, values = warp.select(slice(j, j + 1)), y[rows, j, None]
-        step = _resolution(data.y[rows, j])
-        warped, above = (own.forward(values + shift).numpy().ravel() for shift in (0, step))
-        # What matters is how repeatable values are near the limit, or near the best objective.
-        remoteness = values.numpy().ravel() if j < data.n_objectives else np.abs(data.y[rows, j])
-        near = remoteness <= np.quantile(remoteness, 0.75)
-        noisy[j] = _repeats_disagree(data.x[rows], data.y[rows, j]) or not _repeatable(
-            model.scaled_inputs(x[rows[near]], j).numpy(),
-            warped[near] / noise_sd[j],
-            mean[rows[near], j] / noise_sd[j],
-            (above - warped)[near] / noise_sd[j],
+@dataclass(frozen=True)
+class Noise:
+    """The noise in the outputs of ``data``, by a ``model`` of them.
+
+    Attributes:
+        faintest: A nugget with a smaller sd is the GP's own misfit, and counts as none.
+        chance: ``(M,)`` that the nugget holds noise, in trials that declare no standard error.
+        share: ``(M,)`` of the nugget's variance that is then taken to be noise.
+    """
+
+    data: Observations
+    model: Surrogate
+    faintest: float
+    chance: Array
+    share: Array
+
+    @classmethod
+    def of(cls, data: Observations, model: Surrogate, faintest: float) -> Noise:
+        posterior = share_posterior(data, model, faintest)
+        chance, share = 1 - posterior[0], SHARES[1 + posterior[1:].argmax(axis=0)]
+        # Too much noise only costs a constraint some margin, and too little may break its limit.
+        share[data.n_objectives :] = 1.0
+        possible = chance > NOISE_RULED_OUT
+        return cls(data, model, faintest, chance * possible, share * possible)
+
+    def assumed(self) -> Noise:
+        """Return the noise for a user who says that results vary from run to run."""
+        share = np.where(self.share, self.share, 1.0)
+        return replace(self, faintest=0.0, chance=np.ones_like(self.chance), share=share)
+
+    @cached_property
+    def in_trials(self) -> Array:
+        """``(n, M)`` whether each value may have noise."""
+        data = self.data
+        unstated = (self._nugget[0].numpy() * self.share > 0) | (data.typical_sd > 0)
+        return np.where(np.isnan(data.sd), unstated, data.sd > 0) & np.isfinite(data.y)
+
+    @property
+    def negligible(self) -> bool:
+        """Whether the trials show neither noise nor roughness."""
+        return not (self._nugget.any() or self.data.typical_sd.any())
+
+    @property
+    def certain(self) -> Array:
+        """``(M,)`` whether noise was declared, or shown by replicates that disagree."""
+        return (self.chance == 1) | (self.data.typical_sd > 0)
+
+    def at_trials(self) -> Prediction:
+        """Return the posterior of ``f + r`` at each noisy value, with replicates pooled.
+
+        With ``w = var r / (var r + var e)``, its mean is ``f + w (y - f)``, and its variance is
+        ``(1 - w)^2 var f + w var e``.
+        """
+        data, noisy = self.data, self.in_trials
+        prediction = self.model.predict(torch.from_numpy(data.x))
+        y = torch.from_numpy(np.where(noisy, data.y, 0))
+        roughness, noise = self._variances(self._nugget, data.sd, prediction.warp.slope(y))
+
+        same_point = torch.from_numpy(data.points[:, None] == data.points).double()
+        precision = torch.from_numpy(noisy) / noise.clamp(min=1e-30)
+        noise = 1 / (same_point @ precision).clamp(min=1e-30)
+        pooled = noise * (same_point @ (precision * prediction.warp.forward(y)))
+        w = roughness / (roughness + noise)
+        return prediction._replace(
+            mean=prediction.mean.lerp(pooled, w),
+            sd=(((1 - w) * prediction.sd).square() + w * noise).sqrt(),
         )
-    return noisy
 
+    def in_new_trial(self, x: Tensor, prediction: Prediction) -> tuple[Tensor, Tensor]:
+        """Return the variances ``(P, N, M)`` of ``r`` and ``e`` in a trial at each of ``x``."""
+        slope = prediction.warp.slope(prediction.median()) if self.data.typical_sd.any() else 0.0
+        return self._variances(self._nugget_at(x), self._next_sd, slope)
 
-def denoised(data: Observations, model: Surrogate) -> Array | None:
-    """``y`` with posterior values for noisy outputs, so that no lucky draw enters the filter."""
-    noisy = noisy_outputs(data, model, constants.STEERING_NOISE)
-    if not noisy.any():
-        return None
-    expected = model.predict(torch.from_numpy(data.x)).median().numpy()
-    return np.where(noisy & np.isfinite(data.y), expected, data.y)
+    @cached_property
+    def _next_sd(self) -> Array:
+        """``(M,)`` the typical standard error if the newest value came with one, or else NaN."""
+        newest = len(self.data) - 1 - np.isfinite(self.data.y)[::-1].argmax(axis=0)
+        declared = ~np.isnan(self.data.sd[newest, np.arange(len(newest))])
+        return np.where(declared, self.data.typical_sd, np.nan)
 
+    @cached_property
+    def _nugget(self) -> Tensor:
+        return self._nugget_at(torch.from_numpy(self.data.x))
 
-def _resolution(values: Array) -> float:
-    """The step to which ``values`` are rounded, or else their smallest difference."""
-    gaps = np.diff(np.unique(values))
-    gaps = gaps[gaps > 1e-12 * np.abs(values).max()]
-    return float(gaps.min()) if len(gaps) else 0.0
+    def _nugget_at(self, x: Tensor) -> Tensor:
+        return torch.threshold(self.model.scatter(x), self.faintest, 0.0).square()
 
-
-def _repeats_disagree(x: Array, y: Array) -> bool:
-    same_point = pdist(np.nan_to_num(x, nan=-1.0)) == 0
-    return bool((pdist(y[:, None])[same_point] > 1e-9).any())
-
-
-def _repeatable(x: Array, y: Array, mean: Array, step: Array) -> bool:
-    """Whether neighbours agree more closely than noise allows. The unit is the noise's sd."""
-    if np.median(step) > 1 / constants.ROUNDING_NOISE and len(np.unique(y)) < len(y):
-        return True
-    first, second = _neighbours(x).T
-    expected = mean[first] - mean[second]
-    reach = np.abs(y[first] - y[second]) + (step[first] + step[second]) / 4
-    # The chance that noise leaves two values so close.
-    alike = special.ndtr((reach - expected) / 2**0.5) - special.ndtr((-reach - expected) / 2**0.5)
-    for count in constants.PAIR_COUNTS:
-        # Fisher's combination, without the most striking pair: one tie proves nothing.
-        logs = np.log(np.sort(alike[:count])[1:].clip(1e-3, 1))
-        if (
-            len(logs)
-            and special.chdtrc(2 * len(logs), -2 * logs.sum()) < constants.NOISE_SIGNIFICANCE
-        ):
-            return True
-    return False
-
-
-def _neighbours(x: Array) -> Array:
-    """``(n - 1, 2)`` each point with the nearest earlier one, the closest pairs first."""
-    distances = np.where(np.tri(len(x), k=-1, dtype=bool), squareform(pdist(x)), np.inf)[1:]
-    pairs = np.column_stack([np.arange(1, len(x)), distances.argmin(axis=1)])
-    return pairs[np.argsort(distances.min(axis=1), kind="stable")]
+    def _variances(self, nugget: Tensor, sd: Array, slope: Tensor | float) -> tuple[Tensor, Tensor]:
+        """Return those of ``r`` and ``e``, given standard errors that a warp's ``slope`` scales."""
+        inferred = nugget * torch.from_numpy(self.share * np.isnan(sd))
+        stated = torch.from_numpy(np.where(np.isnan(sd), self.data.typical_sd, sd)) * slope
+        return nugget - inferred, inferred + stated.square()

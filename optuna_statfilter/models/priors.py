@@ -15,6 +15,8 @@ from torch.distributions import Categorical, Independent, MixtureSameFamily, Stu
 from optuna_statfilter.models.constants import NOISE_FLOOR, STIFF_GROWTH, STIFF_LOG_ODDS
 from optuna_statfilter.problem.observations import Array
 
+LOG_NOISE = math.log(NOISE_FLOOR), 2.0  # its bounds
+
 
 class Shape(NamedTuple):
     """What the prior needs to know of the kernel's inputs."""
@@ -66,10 +68,12 @@ def _table(shape: Shape) -> dict[str, list[tuple[tuple[float, ...], ...]]]:
         "output_warp": [((0, 16), (0, 0.6, 2), (0, 0.6, 2))] * 2,
         # Most simulators are exact. The second is the scale of a pruned trial's doubt.
         "log_noise": [
-            ((log(NOISE_FLOOR), 2), (-23, 6, 4), (-5, 1.5, 10)),
+            (LOG_NOISE, (-23, 6, 4), (-5, 1.5, 10)),
             ((-10, 3), (-1, 1, 4), (-1, 1, 4)),
         ],
-        # Used only by outputs with signs, whose scale cannot be profiled out.
+        # The noise is about the same everywhere, but may grow steeply along any one parameter.
+        "noise_slope": [((-12, 12), *[(0, 0.7, 2)] * 2)] * d,
+        # Used only by outputs with signs or standard errors, whose scale cannot be profiled out.
         "log_amplitude": [((-4, 12), (0, 2, 4), (0, 2, 4))],
     }
 

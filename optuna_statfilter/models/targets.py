@@ -21,6 +21,7 @@ class Targets(NamedTuple):
     unit: Tensor  # exact values scaled to [0, 1]; elsewhere the place of zero
     exact: Tensor  # 1 where the value is known
     sign: Tensor  # 1 or -1 where only its sign is known
+    sd: Tensor  # declared standard errors; the output's typical one where a trial declared none
     doubt: Tensor
     prior_mean: Tensor  # of the warped values
     prior_shift: Tensor  # (B, p) or (B, 1), of the hyperparameters' prior
@@ -29,6 +30,7 @@ class Targets(NamedTuple):
     bend_limit: Tensor  # (B, 2) reciprocals of the sharpest bends allowed
     n_exact: Tensor
     latent: Tensor  # whether any value is only a sign
+    absolute: Tensor  # whether signs or standard errors fix the scale, which is else profiled out
 
     @classmethod
     def of(cls, observations: Observations) -> Targets:
@@ -37,10 +39,13 @@ class Targets(NamedTuple):
         ranges = np.array([_range(*column) for column in zip(y, is_objective, strict=True)])
         low, span = ranges[:, :1], ranges[:, 1:2]
         exact, sign = np.isfinite(y), np.where(np.isinf(y), np.sign(y), 0.0)
+        declared = ~np.isnan(observations.sd)
+        sd = np.where(declared, observations.sd, observations.typical_sd).T * exact
         fields = (
             np.clip((np.where(exact, y, 0.0) - low) / span, 0, 1),
             exact.astype(float),
             sign,
+            sd,
             observations.doubt * is_objective[:, None].astype(float),
             np.zeros(y.shape),
             np.zeros_like(low),
@@ -49,6 +54,7 @@ class Targets(NamedTuple):
             ranges[:, 2:],
             exact.sum(axis=1, keepdims=True).astype(float),
             sign.any(axis=1, keepdims=True),
+            (sign.astype(bool) | (sd > 0)).any(axis=1, keepdims=True),
         )
         return cls(*(torch.from_numpy(np.ascontiguousarray(field)) for field in fields))
 
@@ -97,7 +103,7 @@ class TrainingData(NamedTuple):
 
     def sample(self, rows: Array) -> TrainingData:
         """Some of the trials, on the scales of all."""
-        per_trial = ("unit", "exact", "sign", "doubt", "prior_mean")
+        per_trial = ("unit", "exact", "sign", "sd", "doubt", "prior_mean")
         fields = {name: getattr(self.targets, name)[:, rows] for name in per_trial}
         targets = self.targets._replace(**fields, n_exact=fields["exact"].sum(dim=1, keepdim=True))
         targets = targets._replace(latent=targets.sign.any(dim=1, keepdim=True))

@@ -43,6 +43,11 @@ class Warp(NamedTuple):
         bent, slope = bend(inside, self.a, self.b)
         return (bent + (u - inside) * slope - self.centre) / self.spread
 
+    def slope(self, y: Tensor) -> Tensor:
+        """Return the derivative of `forward` at ``y``."""
+        inside = ((y - self.low) / self.span).clamp(0, 1)
+        return bend(inside, self.a, self.b)[1] / (self.spread * self.span)
+
     def inverse(self, z: Tensor) -> Tensor:
         bent = z * self.spread + self.centre
         inside = bent.clamp(-self.b.log1p(), self.a.log1p())

@@ -11,8 +11,10 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.posteriors import Posterior
 from torch import Tensor
 
+from optuna_statfilter.acquisition.assurance import after_measuring
 from optuna_statfilter.models.adapter import BoTorchSurrogate
 from optuna_statfilter.models.interface import Prediction, Surrogate
+from optuna_statfilter.models.noise import Noise
 from optuna_statfilter.optim.constants import (
     BINARY_BACK_OFF,
     BINARY_SHARPNESS,
@@ -30,15 +32,25 @@ class DomainSurrogate(Surrogate):
     """A model, with what is known about the domain put in place of guesses.
 
     Args:
+        noise: With it, predictions are of the values that the filter will be given; see
+            `after_measuring`.
+        pessimism: ``(M,)`` the sds by which a pending trial is taken to exceed its prediction.
         cautious: Keep some way inside the border of a pass/fail output.
     """
 
     def __init__(
-        self, model: Surrogate, domain: Domain, n_objectives: int, cautious: bool = True
+        self,
+        model: Surrogate,
+        domain: Domain,
+        n_objectives: int,
+        noise: Noise | None = None,
+        pessimism: Tensor | float = 0.0,
+        cautious: bool = True,
     ) -> None:
         super().__init__()
-        self.model, self.domain = model, domain
-        self.n_objectives, self._cautious = n_objectives, cautious
+        self.model, self.domain, self.n_objectives = model, domain, n_objectives
+        self.noise = None if noise is None or noise.negligible else noise
+        self._pessimism, self._cautious = pessimism, cautious
         self._relaxed: int | None = None
 
     @property
@@ -58,16 +70,15 @@ class DomainSurrogate(Surrogate):
         least = USERS_ROUGH_NOISE if isinstance(self.model, BoTorchSurrogate) else ROUGH_NOISE
         return stepped and bool(self.noise_sd()[0] > least)
 
-    def fantasise(self, pending: Tensor) -> DomainSurrogate:
-        twin = DomainSurrogate(
-            self.model.fantasise(pending), self.domain, self.n_objectives, self._cautious
-        )
+    def fantasise(self, pending: Tensor, surprise: Tensor | float = 0.0) -> DomainSurrogate:
+        model = self.model.fantasise(pending, self._pessimism + surprise)
+        twin = DomainSurrogate(model, self.domain, self.n_objectives, self.noise, 0, self._cautious)
         twin._relaxed = self._relaxed
         return twin
 
     def relaxing(self, j: int) -> DomainSurrogate:
         """With every constraint but output ``j`` marked as one that allows no violation."""
-        twin = DomainSurrogate(self.model, self.domain, self.n_objectives, self._cautious)
+        twin = DomainSurrogate(self.model, self.domain, self.n_objectives, cautious=self._cautious)
         twin._relaxed = j
         return twin
 
@@ -75,7 +86,9 @@ class DomainSurrogate(Surrogate):
         return self.at(x.numpy())
 
     def at(self, x: Array) -> Prediction:
-        prediction = self.model.predict(torch.from_numpy(self.domain.used(x)))
+        prediction = self.model.predict(used := torch.from_numpy(self.domain.used(x)))
+        if self.noise:
+            prediction = after_measuring(prediction, used, self.noise)
         if self._cautious and prediction.binary.any():
             binary = prediction.binary
             prediction.mean[..., binary] += BINARY_BACK_OFF * prediction.sd[..., binary]

@@ -40,6 +40,7 @@ class Column(NamedTuple):
     """One constraint under one reading. The fields are as in `ConstraintTable`, with ``n`` rows."""
 
     values: Array
+    sd: Array
     limits: Array
     aims: Array
     declared: Array
@@ -54,6 +55,7 @@ class ConstraintTable:
     Attributes:
         rules: The names that only a known rule supplies.
         values: In the user's terms; NaN where not measured.
+        sd: The standard errors that were declared with them; NaN where none was.
         limits: ``(n, m, 2)`` at most and at least, by which each value is judged; 0 and -inf
             unless ``declared``.
         aims: ``(n, m, 2)`` the limits that a trial at that point would have to meet today, against
@@ -65,6 +67,7 @@ class ConstraintTable:
     names: list[str]
     rules: frozenset[str]
     values: Array
+    sd: Array
     limits: Array
     aims: Array
     declared: Array
@@ -75,7 +78,7 @@ class ConstraintTable:
     def of(cls, columns: Mapping[str, Column], rules: frozenset[str], n: int) -> ConstraintTable:
         if not columns:
             values, pairs, flags = np.empty((n, 0)), np.empty((n, 0, 2)), np.empty((n, 0), bool)
-            return cls([], rules, values, pairs, pairs, flags, flags, flags)
+            return cls([], rules, values, values, pairs, pairs, flags, flags, flags)
         arrays = (np.stack(field, axis=1) for field in zip(*columns.values(), strict=True))
         return cls(list(columns), rules, *arrays)
 

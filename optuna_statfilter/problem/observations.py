@@ -13,6 +13,7 @@ Everything minimises, ``c <= 0`` is feasible, and points lie in the unit cube.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ class Observations:
         x: ``(n, d)`` points; NaN where a parameter was not used.
         y: ``(n, M)`` objectives, then constraints. NaN is unobserved. An infinity gives only
             the sign: ``inf`` is violated, ``-inf`` is satisfied.
+        sd: ``(n, M)`` standard errors that the user declared for ``y``; NaN where there is none.
         doubt: ``(n,)`` 0, or the relative variance of an objective forecast for a pruned trial.
         feasible: ``(n,)`` whether the trial has a result, and met every constraint.
         eligible: ``(n,)`` whether the trial completed at a point that could be suggested today.
@@ -50,6 +52,7 @@ class Observations:
 
     x: Array
     y: Array
+    sd: Array
     doubt: Array
     feasible: Array
     eligible: Array
@@ -61,8 +64,24 @@ class Observations:
         return len(self.x)
 
     def __getitem__(self, rows: Array) -> Observations:
-        per_row = ("x", "y", "doubt", "feasible", "eligible", "numbers")
+        per_row = ("x", "y", "sd", "doubt", "feasible", "eligible", "numbers")
         return replace(self, **{name: getattr(self, name)[rows] for name in per_row})
+
+    def select(self, outputs: Array) -> Observations:
+        """Return the observations with only the columns ``outputs``."""
+        kept = tuple(self.outputs[j] for j in outputs)
+        return replace(self, y=self.y[:, outputs], sd=self.sd[:, outputs], outputs=kept)
+
+    @cached_property
+    def points(self) -> Array:
+        """``(n,)`` a label for each trial's point, which replicates share."""
+        return np.unique(np.nan_to_num(self.x, nan=-1), axis=0, return_inverse=True)[1].ravel()
+
+    @cached_property
+    def typical_sd(self) -> Array:
+        """``(M,)`` the root mean square of each output's declared errors; 0 if it has none."""
+        declared = ~np.isnan(self.sd) & np.isfinite(self.y)
+        return np.sqrt(np.where(declared, self.sd**2, 0).sum(0) / declared.sum(0).clip(min=1))
 
     @property
     def estimated(self) -> Array:

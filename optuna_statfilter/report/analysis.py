@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,10 @@ from scipy import stats
 
 from optuna_statfilter.acquisition.entries import Entries
 from optuna_statfilter.acquisition.filter import Filter
+from optuna_statfilter.models.constants import FAINTEST_NOISE
+from optuna_statfilter.models.interface import Prediction
 from optuna_statfilter.models.multitask import MultitaskGP
+from optuna_statfilter.models.noise import Noise
 from optuna_statfilter.optim.surrogate import DomainSurrogate
 from optuna_statfilter.planning import Planner
 from optuna_statfilter.problem.feasibility import signed_limits
@@ -77,13 +81,21 @@ class Analysis:
         return self if table is results.table else Analysis.of(results.under(table)) or self
 
     @cached_property
+    def noise(self) -> Noise:
+        """Of all observations, by the evidence of those that the model holds."""
+        held = self.observations[self.state.whole_space.rows]
+        with isolated():
+            noise = Noise.of(held, self.model, FAINTEST_NOISE)
+        return replace(noise, data=self.observations)
+
+    @cached_property
     def surrogate(self) -> DomainSurrogate:
         return DomainSurrogate(self.model, self.domain, self.observations.n_objectives)
 
     @cached_property
     def entries(self) -> Entries:
         with isolated():
-            return self.state.entries_without_luck(self.surrogate, self.state.whole_space)
+            return self.state.denoised_entries(self.noise)
 
     @property
     def filter(self) -> Filter:
@@ -99,6 +111,19 @@ class Analysis:
     @cached_property
     def error(self) -> Any:
         return model_error(len(self.observations))
+
+    def by_trial(self, values: Array, missing: Array | float) -> Array:
+        """Return ``values``, which have a row for each observation, by completed trial."""
+        numbers, own = self.results.numbers, self.observations.numbers
+        table = np.broadcast_to(missing, (len(numbers), *values.shape[1:])).copy()
+        table[np.isin(numbers, own)] = values[np.isin(own, numbers)]
+        return table
+
+    def predict_measurements(self, x: Array) -> Prediction:
+        """Return what trials at ``x (N, d)`` would report, with their roughness and noise."""
+        prediction = self.model.predict(points := torch.from_numpy(x))
+        roughness, noise = self.noise.assumed().in_new_trial(points, prediction)
+        return prediction._replace(sd=(prediction.sd.square() + roughness + noise).sqrt())
 
     def probability_within(self, mean: Array, sd: Array, limits: Array | None = None) -> Array:
         """Return ``(N, M)`` chances that each output, with these warped moments, is within limits.

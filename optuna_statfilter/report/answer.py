@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import torch
 from optuna.trial import FrozenTrial
 
-from optuna_statfilter.models.constants import FEWEST_VALUES
-from optuna_statfilter.models.noise import noisy_outputs
-from optuna_statfilter.models.pass_fail import probability_met
+from optuna_statfilter.models.constants import FAINTEST_NOISE
+from optuna_statfilter.models.noise import Noise
+from optuna_statfilter.models.repeatability import resolution
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.report.chances import by_model, by_standard_errors
 from optuna_statfilter.report.constants import CLEARLY, CONFIDENCE, FEWEST_TRIALS
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.study.results import Results
@@ -26,7 +28,7 @@ class Answer:
         rows: Of the best completed trial, or of the Pareto front, among those that are feasible
             with the wanted confidence.
         probabilities: ``(n, m)`` that each constraint is truly met; 0 unless measured and met.
-        expected: ``(n, k)`` objective values without luck.
+        expected: ``(n, k)`` posterior medians of the objectives, or their values if exact.
         noisy: The objectives and constraints for which noise was assumed.
     """
 
@@ -96,81 +98,77 @@ def find_answer(
     confidence: float = CONFIDENCE,
     noisy: bool | None = None,
 ) -> Answer:
-    """Without an ``analysis``, or where ``noisy`` is False, measurements count as exact."""
-    probabilities, expected = (results.constraints.c <= 0).astype(float), results.f.copy()
-    if noisy and analysis is None and results.feasible.any() and results.constraint_names:
-        raise ValueError(
-            f"Judging noise needs {FEWEST_TRIALS} completed trials, and a study within the size "
-            "limits. Run more trials, or pass noisy=False."
-        )
-    if analysis is None or noisy is False or not results.feasible.any():
-        return Answer(results, confidence, results.best, probabilities, expected, [])
+    """Return the answer. Where ``noisy`` is False, all measurements count as exact.
+
+    Without an ``analysis`` they do too, unless they were declared with a standard error.
+    """
+    table = results.constraints
+    if noisy is False or not results.feasible.any():
+        return Answer(results, confidence, results.best, 1.0 * (table.c <= 0), results.f, [])
+    if analysis is None:
+        if noisy and np.isnan(table.sd).any():
+            raise ValueError(
+                f"Judging noise needs {FEWEST_TRIALS} completed trials, and a study within the "
+                "size limits. Run more trials, or pass noisy=False."
+            )
+        chances = by_standard_errors(table)
+        rows = results.front(chances.met.prod(axis=1) >= confidence)
+        names = list(compress(table.names, chances.noisy))
+        return Answer(results, confidence, rows, chances.met, results.f, names)
 
     with isolated():
-        analysis = analysis.measured
-        names, chances, values = _without_luck(analysis, bool(noisy))
-        modelled = np.isin(analysis.observations.numbers, results.numbers)
-        places = np.searchsorted(results.numbers, analysis.observations.numbers[modelled])
-        for name, chance in chances.items():
-            j = results.constraint_names.index(name)
-            column = np.zeros(len(probabilities))  # trials far outside the ranges have no model
-            column[places] = chance[modelled]
-            probabilities[:, j] *= np.where(results.constraints.c[:, j] == -np.inf, 1.0, column)
-        expected[places] = np.where(np.isnan(values[modelled]), expected[places], values[modelled])
-
-        safe = probabilities.prod(axis=1) >= confidence
+        analysis, k = analysis.measured, len(results.signs)
+        noise = analysis.noise.assumed() if noisy else analysis.noise
+        chances, varies = by_model(analysis, noise, bool(noisy)), noise.in_trials[:, :k]
+        values = analysis.model.in_user_units(noise.at_trials().mean[0]).numpy()[:, :k]
+        denoised = analysis.by_trial(np.where(varies, values, np.nan), np.nan)
+        expected = np.where(np.isnan(denoised), results.f, denoised)
+        safe = chances.met.prod(axis=1) >= confidence
         rows = results.front(safe)
-        if len(rows) == 1 == len(results.signs) and not np.isnan(values).all():
-            favourite = np.flatnonzero(safe)[(expected * results.signs)[safe].argmin()]
-            # Roughness can look like noise, so the best measurement stands unless clearly beaten.
-            stands = not noisy and rows[0] in results.best
-            if not stands or _clearly_beats(analysis, results.numbers[[favourite, rows[0]]]):
-                rows = np.array([favourite])
-    return Answer(results, confidence, rows, probabilities, expected, names)
+        if len(rows) == 1 == k:
+            rows = np.array([_best(analysis, noise, np.flatnonzero(safe), expected[:, 0])])
+    names = [*compress(results.objective_names, varies.sum(axis=0))]
+    names += compress(table.names, chances.noisy)
+    return Answer(results, confidence, rows, chances.met, expected, names)
 
 
-def _without_luck(
-    analysis: Analysis, surely_noisy: bool
-) -> tuple[list[str], dict[str, Array], Array]:
-    """For the noisy outputs: their names, each observation's chances, and its objective values."""
-    data, model, results = analysis.observations, analysis.model, analysis.results
-    held, k = analysis.state.whole_space.rows, data.n_objectives
-    noisy = np.ones(len(data.outputs), bool) if surely_noisy else noisy_outputs(data[held], model)
-    prediction = model.predict(torch.from_numpy(data.x))
-    table = results.table[np.searchsorted([t.number for t in results.finished], data.numbers)]
-    limits = np.where(table.declared[..., None], table.limits, np.nan)
-    mean, sd = prediction.mean[0].numpy(), prediction.sd[0].numpy()
-    within = analysis.probability_within(mean, sd, limits)
+def _best(analysis: Analysis, noise: Noise, rows: Array, expected: Array) -> int:
+    """Return the best of the safe ``rows``, which under certain noise has the best expected value.
 
-    names = [name for name, varies in zip(results.objective_names, noisy, strict=False) if varies]
-    chances = {}
-    for j, output in enumerate(data.outputs[k:], start=k):
-        if output.name not in set(results.constraint_names) - results.table.rules:
-            continue
-        y = data.y[held, j]
-        if np.isfinite(y).sum() < FEWEST_VALUES and (y[y <= 0] == -np.inf).all():
-            met, chance_of_noise = probability_met(data[held], model.layout, j, surely_noisy)
-            if chance_of_noise > 1 - CONFIDENCE:
-                names.append(output.name)
-            chances[output.name] = np.zeros(len(data))
-            chances[output.name][held] = met
-        elif noisy[j]:
-            names.append(output.name)
-            chances[output.name] = within[:, j]
-    values = model.in_user_units(prediction.mean[0]).numpy()[:, :k]
-    return names, chances, np.where(noisy[:k] & np.isfinite(data.y[:, :k]), values, np.nan)
+    Where the nugget may be roughness, the best measurement stands unless it is clearly beaten.
+    """
+    results, leader = analysis.results, _best_measured(analysis, rows)
+    if not noise.in_trials[:, 0].any():
+        return leader
+    favourite = int(rows[(expected[rows] * results.signs[0]).argmin()])
+    if noise.certain[0] or results.f[leader, 0] != results.f[results.best[0], 0]:
+        return favourite
+    return favourite if _clearly_beats(analysis, results.numbers[[favourite, leader]]) else leader
+
+
+def _best_measured(analysis: Analysis, rows: Array) -> int:
+    """Return the row with the best value. The model breaks ties that may be luck, such as wins."""
+    results, model = analysis.results, analysis.model
+    measured = results.f[rows, 0] * results.signs[0]
+    ties = rows[measured == measured.min()]
+    if len(ties) == 1 or model.noise_sd()[0] < FAINTEST_NOISE or not results.f_sd[ties].any():
+        return int(ties[0])
+    means = model.predict(torch.from_numpy(analysis.observations.x)).mean[0, :, 0].numpy()
+    return int(ties[analysis.by_trial(means, np.inf)[ties].argmin()])
 
 
 def _clearly_beats(analysis: Analysis, numbers: Array) -> bool:
-    """Whether the first trial's true objective is clearly lower than the second's."""
+    """Return whether the first trial's true objective is clearly lower than the second's.
+
+    A lead has to be clear of the model's doubt, and of the step to which values are rounded.
+    """
     data, model = analysis.observations, analysis.model
     if not np.isin(numbers, data.numbers[np.isfinite(data.y[:, 0])]).all():
-        return False
-    # Ties suggest a repeatable score, and being wrong about that breaks no limit.
-    if len(np.unique(analysis.results.f)) < len(analysis.results.f):
         return False
     joint = model.forward(torch.from_numpy(data.x[np.searchsorted(data.numbers, numbers)]))
     contrast = torch.zeros_like(joint.mean)
     contrast[0, 0], contrast[1, 0] = -1.0, 1.0
     variance = contrast.flatten() @ joint.covariance_matrix @ contrast.flatten()
-    return bool((contrast * joint.mean).sum() > CLEARLY * variance.clamp(min=0).sqrt())
+    slope = model.warp.slope(model.warp.inverse(joint.mean))[0, 1, 0]
+    step = slope * resolution(data.y[np.isfinite(data.y[:, 0]), 0])
+    return bool((contrast * joint.mean).sum() > CLEARLY * variance.clamp(min=0).sqrt() + step)

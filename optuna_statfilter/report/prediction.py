@@ -10,13 +10,12 @@ import numpy as np
 import torch
 from optuna import Study
 
-from optuna_statfilter.models.constants import STEERING_NOISE
 from optuna_statfilter.optim.region import distances
 from optuna_statfilter.problem.feasibility import PLAIN
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.problem.outputs import tells_only_the_sign
 from optuna_statfilter.report.analysis import Analysis, model_error
-from optuna_statfilter.report.constants import CLUSTER, EXACT_INFLATION, FEWEST_TRIALS
+from optuna_statfilter.report.constants import CLUSTER, EXACT_INFLATION, FEWEST_TRIALS, NEARLY_EXACT
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.study.results import Results
 
@@ -94,8 +93,8 @@ def _forecast(
     """Each output's quantiles ``(M, 3)``, and each constraint's chance of being met."""
     model, data = analysis.model, analysis.observations
     with isolated():
-        prediction = model.predict(torch.from_numpy(point[None]))
-        mean, sd = prediction.mean[0].numpy(), prediction.sd[0].hypot(model.noise_sd()).numpy()
+        prediction = analysis.predict_measurements(point[None])
+        mean, sd = prediction.mean[0].numpy(), prediction.sd[0].numpy()
         warped = mean + sd * _error(analysis).ppf(_LEVELS)[:, None]
         quantiles = model.in_user_units(torch.from_numpy(warped)).numpy().T
         within = analysis.probability_within(mean, sd, None if limits is None else limits[None])[0]
@@ -123,7 +122,7 @@ def _error(analysis: Analysis) -> Any:
     """A cluster of trials says no more than one does about the kernel that holds elsewhere."""
     cells = np.unique(np.nan_to_num(analysis.observations.x // CLUSTER, nan=-1), axis=0)
     # Under noise they do, by averaging it out.
-    exact = analysis.model.noise_sd().max() < STEERING_NOISE
+    exact = max(analysis.model.noise_sd().max(), *analysis.observations.typical_sd) < NEARLY_EXACT
     return model_error(len(cells), EXACT_INFLATION) if exact else analysis.error
 
 

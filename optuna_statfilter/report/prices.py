@@ -80,11 +80,11 @@ def price_on_the_curve(analysis: Analysis, best: int, j: int) -> tuple[int, Pric
     results, model = analysis.results, analysis.model
     c, f = results.constraints.c[:, j], results.f[:, 0] * results.signs[0]
     rows = [row for row in results.curve(j).tolist() if c[row] > 0 and -np.inf < f[row] < f[best]]
-    offset, scale = analysis.observations.units[:, 0]
+    (offset, scale), data = analysis.observations.units[:, 0], analysis.observations
     warp = model.warp.select(slice(1))
     level = warp.forward(torch.from_numpy((results.f[best] - offset) / scale))
     step = warp.inverse(level + model.noise_sd()[0]) - warp.inverse(level)
-    sd = math.sqrt(2) * abs(scale * float(step))
+    sd = math.sqrt(2) * abs(scale) * math.hypot(float(step), data.typical_sd[0])
     for row in rows:
         if f[best] - f[row] > CLEARLY * sd:
             return row, Price(float((f[best] - f[row]) / c[row]), float(sd / c[row]))

@@ -42,7 +42,8 @@ def _rows_under(option: str, doubts: list[Doubt], answer: Answer, noisy: bool | 
     if np.array_equal(table.c, answer.results.table.c, equal_nan=True):
         return answer.rows
     analysis = Analysis.of(results) if answer.noisy else None
-    return find_answer(results, analysis, answer.confidence, noisy if analysis else False).rows
+    assumed = None if noisy and analysis is None else noisy
+    return find_answer(results, analysis, answer.confidence, assumed).rows
 
 
 def _trials(numbers: np.ndarray) -> str:

@@ -38,7 +38,8 @@ def recommend(
 
     Args:
         noisy: Whether a trial's results vary from run to run. By default they are taken to
-            wherever the trials do not show otherwise.
+            wherever the trials do not show or declare otherwise. False also overrules declared
+            standard errors.
         limits: Asks "what if": other limits by name, in the units given to `constrain` or
             ``set_constraint``. A band takes a pair, the lower end first.
 

@@ -144,7 +144,7 @@ def _last_gain(f: Array, worthwhile: Array) -> int:
 
 def _chance_of_gain(state: State, worthwhile: Array) -> float:
     """The best candidate's probability of entering a filter that demands ``worthwhile`` more."""
-    if not state.entries_without_luck(state.global_model, state.whole_space).feasible:
+    if not state.denoised_entries(state.global_model.noise).feasible:
         return 1.0
     scales = np.abs(state.observations.units[1, : len(worthwhile)])
     step = take_step(state, state.whole_space, worthwhile / scales)

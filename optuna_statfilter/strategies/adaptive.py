@@ -12,6 +12,7 @@ from optuna_statfilter.optim.region import neighbourhood
 from optuna_statfilter.strategies import constants
 from optuna_statfilter.strategies.exploring import explore, has_no_slope
 from optuna_statfilter.strategies.mapping import map_tradeoff
+from optuna_statfilter.strategies.replicating import replicate
 from optuna_statfilter.strategies.state import Progress, State, Suggestion
 from optuna_statfilter.strategies.step import Step, take_step
 
@@ -19,13 +20,14 @@ from optuna_statfilter.strategies.step import Step, take_step
 def suggest(state: State) -> Suggestion:
     if has_no_slope(state):
         return explore(state)
+    single = state.observations.n_objectives == 1 and len(state.entries.h)
+    if single:
+        state = replace(state, progress=_count_failures(state))
+    if suggestion := replicate(state):
+        return suggestion
     if state.slack and (suggestion := map_tradeoff(state)):
         return suggestion
-    if state.observations.n_objectives > 1 or not len(state.entries.h):
-        step, solved = take_step(state, state.whole_space), None
-    else:
-        state = replace(state, progress=_count_failures(state))
-        step, solved = _take_turn(state)
+    step, solved = _take_turn(state) if single else (take_step(state, state.whole_space), None)
     progress = replace(
         state.progress, seen=len(state.observations), h_max=step.h_max, solved=solved
     )

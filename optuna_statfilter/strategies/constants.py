@@ -36,6 +36,12 @@ NO_CHANCE = 1e-6  # far in the tails a GP's ranking means nothing, and would rep
 FILL_CANDIDATES = 128  # the emptiest of more is hardly emptier
 FILL_FEASIBILITY = 2  # power of its probability, so that emptiness cannot outweigh it
 
+# Running trials
+PENDING_SDS = 0.7  # beyond a constraint's mean, as far as the search backs off from its limit
+
+# Replicating
+REPLICATE_AFTER = 12  # trials; in fewer, a nugget is as often a kernel that has not been learned
+
 # Screening
 MODELLED = 12, 48  # constraints, on the most trials and on few: about a second per suggestion
 SCREENING_ENTRIES = 4  # the incumbent, and the near misses that show what holds it back

@@ -28,8 +28,7 @@ def has_no_slope(state: State) -> bool:
 def explore(state: State) -> Suggestion:
     data = state.observations
     if (blind := _blind(data)).any():
-        outputs = tuple(data.outputs[j] for j in np.flatnonzero(~blind))
-        state = replace(state, observations=replace(data, y=data.y[:, ~blind], outputs=outputs))
+        state = replace(state, observations=data.select(np.flatnonzero(~blind)))
     nothing = torch.from_numpy(np.empty((0, data.n_objectives)))
     feasible = AcceptanceProbability(state.global_model, Filter(nothing[:, 0], nothing, h_max=0.0))
 

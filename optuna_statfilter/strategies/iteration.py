@@ -43,5 +43,6 @@ def _with_known_objective(state: State) -> State:
         return (values - offset) / scale
 
     y = np.hstack([scaled(observations.x), observations.y[:, k:]])
-    observations = replace(observations, y=y, doubt=np.zeros(len(y)))
+    sd = np.where(np.arange(y.shape[1]) < k, 0.0, observations.sd)
+    observations = replace(observations, y=y, sd=sd, doubt=np.zeros(len(y)))
     return replace(state, observations=observations, domain=replace(state.domain, objective=scaled))

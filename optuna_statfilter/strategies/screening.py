@@ -38,6 +38,7 @@ def screened(state: State) -> State:
     nearness = np.nanmax(leading[:, plain] / spread, axis=0)
     others = plain[np.argsort(-nearness, kind="stable")[room:]]
     kept = np.setdiff1d(np.arange(len(data.outputs)), others)
-    y = np.column_stack([data.y[:, kept], data.y[:, others].max(axis=1)])
+    largest = np.arange(len(data)), others[data.y[:, others].argmax(axis=1)]
+    y, sd = (np.column_stack([table[:, kept], table[largest]]) for table in (data.y, data.sd))
     outputs = (*(data.outputs[j] for j in kept), Output(OTHERS))
-    return replace(state, observations=replace(data, y=y, outputs=outputs))
+    return replace(state, observations=replace(data, y=y, sd=sd, outputs=outputs))

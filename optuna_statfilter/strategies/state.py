@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from optuna_statfilter.acquisition.assurance import assured_values
 from optuna_statfilter.acquisition.entries import Entries
 from optuna_statfilter.models.adapter import BoTorchSurrogate, ModelFactory
+from optuna_statfilter.models.constants import STEERING_NOISE
 from optuna_statfilter.models.interface import Surrogate
 from optuna_statfilter.models.layout import Guides, Layout
 from optuna_statfilter.models.learner import Learner
-from optuna_statfilter.models.noise import denoised
+from optuna_statfilter.models.noise import Noise
 from optuna_statfilter.models.transfer import Source, guides
 from optuna_statfilter.optim.candidates import Candidates
 from optuna_statfilter.optim.region import TrustRegion, whole_space
@@ -23,6 +26,7 @@ from optuna_statfilter.optim.surrogate import DomainSurrogate
 from optuna_statfilter.problem.domain import Box, Domain
 from optuna_statfilter.problem.observations import Array, Observations
 from optuna_statfilter.problem.tried import Tried
+from optuna_statfilter.strategies.constants import PENDING_SDS
 
 
 @dataclass(frozen=True)
@@ -101,34 +105,29 @@ class State:
         def learn(data: Observations, layout: Layout) -> Surrogate:
             return self.cache.whole.particle_average(data, layout, self.rng)
 
-        return DomainSurrogate(
-            self._fit(self.whole_space, learn),
-            self.domain,
-            self.observations.n_objectives,
-            cautious=False,
-        )
+        model, k = self._fit(self.whole_space, learn), self.observations.n_objectives
+        return DomainSurrogate(model, self.domain, k, cautious=False)
 
     def candidates(self, score: Callable[[Array], Array]) -> Candidates:
         return Candidates(score, self.domain, self.tried, self.rng)
 
-    def entries_without_luck(self, surrogate: DomainSurrogate, region: TrustRegion) -> Entries:
-        data = self.observations[region.rows]
-        y = denoised(data, surrogate.model)
-        if y is not None and self.domain.objective:
-            y[:, : data.n_objectives] = data.y[:, : data.n_objectives]
-        return self.entries if y is None else Entries.of(data, y)
+    def denoised_entries(self, noise: Noise | None) -> Entries:
+        """Return the filter's entries, with noisy values judged as the answer judges them."""
+        if noise is None or not noise.in_trials.any():
+            return self.entries
+        return Entries.of(noise.data, assured_values(noise))
 
     def fantasise(
         self, surrogate: DomainSurrogate, entries: Entries, box: Box
     ) -> tuple[DomainSurrogate, Entries]:
-        """The model and the filter once the pending points in ``box`` turn out as predicted."""
+        """Return the model and the filter, given an outcome for each pending point in ``box``."""
         pending = self.pending[box.holds(self.pending)]
         if not len(pending):
             return surrogate, entries
-        prediction = surrogate.at(np.nan_to_num(pending, nan=0.5))
+        believed = surrogate.fantasise(torch.from_numpy(pending))
+        prediction = believed.at(np.nan_to_num(pending, nan=0.5))
         expected, binary = prediction.median().numpy(), prediction.binary.numpy()
         expected[:, binary] = np.where(expected[:, binary] > 0, np.inf, -np.inf)
-        believed = surrogate.fantasise(torch.from_numpy(pending))
         return believed, entries.joined(self.observations, pending, expected)
 
     @cached_property
@@ -141,9 +140,9 @@ class State:
         def learn(data: Observations, layout: Layout) -> Surrogate:
             return learner.point_estimate(data, layout, len(self.observations))
 
-        return DomainSurrogate(
-            self._fit(region, learn), self.domain, self.observations.n_objectives
-        )
+        model, data = self._fit(region, learn), self.observations[region.rows]
+        noise = Noise.of(data, model, STEERING_NOISE)
+        return DomainSurrogate(model, self.domain, data.n_objectives, noise, _pessimism(data))
 
     def _fit(
         self, region: TrustRegion, learn: Callable[[Observations, Layout], Surrogate]
@@ -156,3 +155,14 @@ class State:
             known = np.arange(data.y.shape[1]) < data.n_objectives
             data = replace(data, y=np.where(known, np.nan, data.y))
         return learn(data, layout)
+
+
+def _pessimism(data: Observations) -> Tensor:
+    """Return ``(M,)`` by how many sds a pending trial is taken to exceed each prediction.
+
+    Believed at its mean, a trial aimed at a limit would count as feasible, and the rest of its
+    batch would take the same risk. Bands have no worse side, and bare signs have no size.
+    """
+    one_sided = np.isinf(data.lower) & ~np.isinf(data.y).any(axis=0)
+    one_sided[: data.n_objectives] = False
+    return torch.from_numpy(PENDING_SDS * one_sided)

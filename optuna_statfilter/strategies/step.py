@@ -38,7 +38,7 @@ def take_step(state: State, region: TrustRegion, least_gain: Array | None = None
 
     # Fit the model, and update the filter.
     fitted = state.model(region)
-    own = state.entries_without_luck(fitted, region)
+    own = state.denoised_entries(fitted.noise)
     surrogate, entries = state.fantasise(fitted, own, region.box)
     entries = entries if least_gain is None else entries.with_margin(least_gain)
 

@@ -187,7 +187,7 @@ class Readings:
         return [(counts & sure, modelled & newest), (counts & likely, modelled & likely)]
 
     def _cells(self, column: Mapping[int, Measurement]) -> Array:
-        """``(n, 8)`` the fields of each trial's measurement."""
+        """``(n, 9)`` the fields of each trial's measurement."""
         fields = [field for trial in self._trials for field in column.get(trial.number, _ABSENT)]
         return np.array(fields, dtype=float).reshape(len(self._trials), len(_ABSENT))
 
@@ -213,7 +213,7 @@ class Readings:
 def _as_recorded(cells: Array) -> Column:
     everywhere = np.ones(len(cells), dtype=bool)
     limits = cells[:, 1:3]
-    return Column(cells[:, 0], limits, limits, cells[:, 3] > 0, everywhere, everywhere)
+    return Column(cells[:, 0], cells[:, 8], limits, limits, cells[:, 3] > 0, everywhere, everywhere)
 
 
 def _with_limits(column: Column, rows: Array, limits: Array, aims: Array) -> Column:

@@ -1,4 +1,4 @@
-"""How users declare limits, and revise what earlier trials recorded."""
+"""How users declare limits and standard errors, and revise what earlier trials recorded."""
 
 from __future__ import annotations
 
@@ -19,12 +19,15 @@ from optuna_statfilter.study.revisions import worse
 from optuna_statfilter.study.storage import (
     Measurement,
     Revision,
+    Slot,
     all_trials,
     earlier_attempts,
     measurements,
+    objective_sd,
     unwrapped,
     write_constraint_list,
     write_measurement,
+    write_objective_sd,
     write_revision,
 )
 from optuna_statfilter.study.telling import find_slot
@@ -43,6 +46,7 @@ def constrain(
     at_most: float | None = None,
     at_least: float | None = None,
     per_trial: bool | None = None,
+    sd: float | None = None,
     study: Study | None = None,
 ) -> None:
     """Require a measured ``value`` to be at most, at least, or between two limits.
@@ -56,6 +60,8 @@ def constrain(
         per_trial: True if the limit is this trial's own. False if it is the study's, so that the
             newest holds for all trials. By default, where trials give different limits, the answer
             has to meet them under every reading that the trials leave open.
+        sd: The standard error of ``value``, in its units; 0 declares it exact. By default, and
+            for NaN, the noise is inferred from the trials.
         study: The study of a trial from ``study.trials``. It is needed only if a copy is open too.
 
     Raises:
@@ -65,8 +71,63 @@ def constrain(
         >>> constrain(trial, "size", model_bytes, at_most=2e6)
     """
     new = _checked(name, value, at_most, at_least, per_trial)
+    new = new._replace(sd=_standard_error(sd, f"sd of {name!r}"))
     if (own := unwrapped(trial)) is not None:
         _store(own, name, new, study)
+
+
+def set_objective_sd(
+    trial: BaseTrial, sd: float | Sequence[float | None], *, study: Study | None = None
+) -> None:
+    """Give the standard error of the value that the objective is about to return.
+
+    For the mean of ``k`` folds that is ``scores.std(ddof=1) / sqrt(k)``. 0 declares the value
+    exact. Without this call, and for NaN, the noise is inferred from the trials.
+
+    Args:
+        trial: As for `constrain`.
+        sd: In the objective's units. With several objectives, one for each; or 0 for all.
+        study: As for `constrain`.
+
+    Raises:
+        ValueError: If it cannot be stored, as on a trial that has finished.
+
+    Example:
+        >>> set_objective_sd(trial, scipy.stats.sem(scores))
+    """
+    given: Any = sd if np.ndim(np.asarray(sd, dtype=object)) else [sd]
+    sds = [_standard_error(each, "The objective's sd") for each in given]
+    if (own := unwrapped(trial)) is None:
+        return
+    slot, stored = _locate(own, study)
+    if stored is not None and stored.state != TrialState.RUNNING:
+        if objective_sd(stored) == sds:
+            return
+        raise ValueError(
+            f"Trial {stored.number} is not running, so its sd cannot be stored. Call "
+            "set_objective_sd after study.ask and before study.tell."
+        )
+    count = len(slot.study.directions) if slot else len(getattr(own, "values", None) or sds)
+    if len(sds) != count and sds != [0]:
+        raise ValueError(f"Give one sd for each of the {count} objectives, not {sd!r}.")
+    write_objective_sd(own, slot, sds)
+
+
+def _standard_error(sd: Any, what: str) -> float | None:
+    """Return ``sd`` as a number, or None where it is not known, as over one fold."""
+    if sd is None or math.isnan(number := _number(sd, what)):
+        return None
+    if not 0 <= number < math.inf:
+        raise ValueError(f"{what} must be finite and at least 0, not {sd!r}.")
+    return number
+
+
+def _locate(trial: Any, study: Study | None) -> tuple[Slot | None, FrozenTrial | None]:
+    """Return the trial's place in a storage, and the trial as its study has it, if it has one."""
+    if isinstance(trial, FrozenTrial) and trial.number >= 0 and trial.state.is_finished():
+        return None, trial
+    slot = find_slot(trial, study)
+    return slot, slot and slot.read()
 
 
 def _checked(name: str, value: Any, at_most: Any, at_least: Any, per_trial: Any) -> Measurement:
@@ -85,14 +146,11 @@ def _checked(name: str, value: Any, at_most: Any, at_least: Any, per_trial: Any)
 
 
 def _store(trial: Any, name: str, new: Measurement, study: Study | None) -> None:
-    if isinstance(trial, FrozenTrial) and trial.number >= 0 and trial.state.is_finished():
-        _check_repeat(trial, name, new)
+    slot, found = _locate(trial, study)
+    if found is not None and found.state != TrialState.RUNNING:
+        _check_repeat(found, name, new)
         return
-    slot = find_slot(trial, study)
-    stored = slot.read() if slot else trial
-    if slot and stored.state != TrialState.RUNNING:
-        _check_repeat(stored, name, new)
-        return
+    stored = found or trial
     trials = all_trials(slot.study) if slot and earlier_attempts(stored) else ()
     earlier = measurements(stored, trials).get(name)
     if slot:
@@ -119,7 +177,7 @@ def _merged(name: str, earlier: Measurement, new: Measurement) -> Measurement:
             per_trial=earlier.per_trial if new.per_trial is None else new.per_trial,
         )
         _check_band(name, new.at_most, new.at_least)
-        earlier = new._replace(value=earlier.value)
+        earlier = new._replace(value=earlier.value, sd=earlier.sd)
     return worse(new, earlier)
 
 
@@ -128,7 +186,7 @@ def _check_repeat(trial: FrozenTrial, name: str, new: Measurement) -> None:
     if trial.state == TrialState.WAITING:
         raise ValueError(f"Trial {trial.number} has not started. Get it from study.ask() first.")
     old = measurements(trial).get(name)
-    same = old and old.declared and repr(old.value) == repr(new.value)
+    same = old and old.declared and repr(old.value) == repr(new.value) and old.sd == new.sd
     if not (old and same and old.at_most <= new.at_most and old.at_least >= new.at_least):
         raise ValueError(
             f"Trial {trial.number} has finished, so {name!r} cannot be stored. Call constrain "

@@ -63,4 +63,5 @@ class EarlierStudy:
         no = np.zeros(len(x), dtype=bool)
         objectives = [Output(f"objective {i}") for i in range(f.shape[1])]
         y, outputs = to_outputs(x, f, c, no, objectives, [Output(name) for name in names])
-        return Observations(x, y, np.zeros(len(x)), no, no, np.arange(len(x)), outputs, f.shape[1])
+        sd, numbers = np.full(y.shape, np.nan), np.arange(len(x))
+        return Observations(x, y, sd, np.zeros(len(x)), no, no, numbers, outputs, f.shape[1])

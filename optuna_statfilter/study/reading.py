@@ -47,8 +47,8 @@ def read(
     near = outside <= FARTHEST_OUTSIDE
 
     signs = results.signs
-    f = np.full((len(results.finished), len(signs)), np.nan)
-    f[results.complete] = results.f
+    f, f_sd = np.full((2, len(results.finished), len(signs)), np.nan)
+    f[results.complete], f_sd[results.complete] = results.f, results.f_sd
     f = f[rows]
     guesses, doubts = estimate_pruned(trials, signs[0])
     f[doubts > 0, 0] = guesses[doubts > 0]
@@ -69,9 +69,14 @@ def read(
 
     objectives = [Output(f"objective {i}", sign) for i, sign in enumerate(signs)]
     y, outputs = to_outputs(x[near], f[near], c[near], failed[near], objectives, constraints)
+    c_sd, undeclared = dict(zip(table.names, table.sd.T, strict=True)), np.full(len(rows), np.nan)
+    sd = np.column_stack(
+        [f_sd[rows], *(c_sd.get(o.name, undeclared) for o in outputs[len(signs) :])]
+    )
     observations = Observations(
         x[near],
         y,
+        sd[near] / [abs(output.scale) for output in outputs],
         np.where(np.isnan(guesses), 0.0, doubts)[near],
         (table.feasible & ~failed)[near],
         (complete & current & allowed & (outside <= 1e-9))[near],

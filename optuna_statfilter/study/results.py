@@ -18,7 +18,7 @@ from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study.constraints import Readings
 from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.rules import rule_values
-from optuna_statfilter.study.storage import all_trials, published, study_records
+from optuna_statfilter.study.storage import all_trials, objective_sd, published, study_records
 
 Limits = Mapping[str, float | tuple[float, float]]
 
@@ -92,6 +92,15 @@ class Results:
     def best(self) -> Array:
         """The rows of the best feasible trial or front, as measured."""
         return self.front(self.feasible)
+
+    @cached_property
+    def f_sd(self) -> Array:
+        """``(n, k)`` the standard errors declared for ``f``; NaN where none was."""
+        sd = np.full(self.f.shape, np.nan)
+        for row, trial in zip(sd, self.trials, strict=True):
+            if len(declared := objective_sd(trial)) in (1, len(row)):
+                row[:] = declared
+        return sd
 
     @cached_property
     def objective_names(self) -> list[str]:

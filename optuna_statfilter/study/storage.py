@@ -21,8 +21,9 @@ _MEASUREMENT = "statfilter:limit:"
 _REVISION = "statfilter:revision:"
 _AMENDMENT = "statfilter:amendment:"
 _GAPS = "statfilter:unmeasured"
+_OBJECTIVE_SD = "statfilter:objective_sd"
 _PROBE = "statfilter:probe"
-_STORED = "value", "at_most", "at_least", "per_trial", "time", "since"
+_STORED = "value", "at_most", "at_least", "per_trial", "time", "since", "sd"
 _DEAD = TrialState.FAIL, TrialState.PRUNED
 _OPTUNAS_CONSTRAINTS = "constraints"
 _CHUNK = 2045  # characters that SQL storages are sure to hold in one attribute
@@ -38,6 +39,7 @@ class Measurement(NamedTuple):
         time: Of the call, in Unix seconds; -inf in format 2.
         since: When the worker that made the call began, which also tells workers apart.
         settled: The count of trials at the last revision that gave this value a shift.
+        sd: The value's standard error; None where it was not given.
     """
 
     value: float
@@ -48,6 +50,7 @@ class Measurement(NamedTuple):
     time: float = -math.inf
     since: float = -math.inf
     settled: int = 0
+    sd: float | None = None
 
 
 class Revision(NamedTuple):
@@ -170,10 +173,27 @@ def write_measurement(
     reader takes the constraint for a plain one.
     """
     record = _versioned(**{field: getattr(measurement, field) for field in _STORED})
-    for key, value in {_MEASUREMENT + name: record, f"{_OPTUNAS_CONSTRAINTS}:{name}": c}.items():
-        if slot:
-            slot.write(key, value)
-        getattr(trial, "_cached_frozen_trial", trial).system_attrs[key] = value
+    _write(trial, slot, _MEASUREMENT + name, record)
+    _write(trial, slot, f"{_OPTUNAS_CONSTRAINTS}:{name}", c)
+
+
+def write_objective_sd(trial: Any, slot: Slot | None, sd: list[float | None]) -> None:
+    attempt = len(earlier_attempts(slot.read() if slot else trial))
+    _write(trial, slot, _OBJECTIVE_SD, _versioned(sd=sd, attempt=attempt))
+
+
+def objective_sd(trial: FrozenTrial) -> list[float | None]:
+    """Return what `set_objective_sd` stored, unless a retry only copied it from the dead trial."""
+    record = trial.system_attrs.get(_OBJECTIVE_SD)
+    own = record and _checked(record)["attempt"] == len(earlier_attempts(trial))
+    return record["sd"] if record and own else []
+
+
+def _write(trial: Any, slot: Slot | None, key: str, value: Any) -> None:
+    """Set an attribute in the storage, and in the copy of the trial that the user holds."""
+    if slot:
+        slot.write(key, value)
+    getattr(trial, "_cached_frozen_trial", trial).system_attrs[key] = value
 
 
 def measurements(trial: Any, trials: Sequence[FrozenTrial] = ()) -> dict[str, Measurement]:

@@ -23,8 +23,8 @@ def find_slot(trial: Any, study: Study | None) -> Slot | None:
     if not isinstance(trial, FrozenTrial):
         if not isinstance(getattr(trial, "study", None), Study):
             raise TypeError(
-                "constrain needs the trial that Optuna gave to the objective, or one from "
-                f"study.trials, not {trial!r}."
+                "The first argument must be the trial that Optuna gave to the objective, or one "
+                f"from study.trials, not {trial!r}."
             )
         return slot_of(trial.study, trial)
     if study is not None:
@@ -39,8 +39,8 @@ def find_slot(trial: Any, study: Study | None) -> Slot | None:
         del slots
         gc.collect()  # a copy that nothing refers to any more is no rival
     raise ValueError(
-        f"The measurement of trial {trial.number} cannot be stored, as {cause}. Name the study: "
-        "constrain(trial, ..., study=study)."
+        f"The measurement of trial {trial.number} cannot be stored, as {cause}. Name the study in "
+        "the call, with study=study."
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import torch
 from plotly.graph_objects import Figure
 
 from optuna_statfilter.problem.design import keyed_rng
@@ -94,8 +93,8 @@ def _band(analysis: Analysis, curve: Array, name: str, objective: int) -> Array 
         domain.snap(np.vstack([near, first + steps * ~analysis.state.categorical]))
     )
     with isolated():
-        prediction = model.predict(torch.from_numpy(points))
-        reach = analysis.error.ppf(0.95) * prediction.sd.hypot(model.noise_sd())
+        prediction = analysis.predict_measurements(points)
+        reach = analysis.error.ppf(0.95) * prediction.sd
         low, high = (model.in_user_units(prediction.mean + s * reach)[0].numpy() for s in (-1, 1))
         y = prediction.median().numpy()
     others = np.delete((y <= 0) & (y >= data.lower), [*range(k), j], axis=1)

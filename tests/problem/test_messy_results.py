@@ -215,7 +215,7 @@ def test_equalities_given_as_two_constraints(name):
     source = get_problem(name)
     optimum = source.pareto_front()[0, 0]
     studies = assert_reaches(
-        0.01, as_bands(source, 1e-4), 100, lambda s: abs(best_value(s) / optimum - 1)
+        0.01, as_bands(source, 1e-4), 45, lambda s: abs(best_value(s) / optimum - 1)
     )
     assert np.isfinite(analysis(studies[0]).observations.lower).sum() >= source.n_eq_constr
 

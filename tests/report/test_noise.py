@@ -1,7 +1,10 @@
 """The answer, and the price of a limit, when measurements mislead."""
 
 import numpy as np
+import optuna
 import pytest
+from optuna.distributions import FloatDistribution
+from optuna.trial import create_trial
 
 from optuna_statfilter import recommend, summarize
 from tests.support.studies import (
@@ -63,3 +66,33 @@ def test_a_penalty_does_not_distort_the_price(penalty):
 
     (found,) = summarize(run(function, 20)).constraints
     assert abs(found.gain_per_unit - 0.2) < 2 * found.gain_sd < found.gain_per_unit
+
+
+def recorded(xs, values, direction="minimize"):
+    study, space = optuna.create_study(direction=direction), {"x": FloatDistribution(0, 1)}
+    for x, value in zip(xs, values, strict=True):
+        study.add_trial(create_trial(params={"x": x}, distributions=space, value=float(value)))
+    return study
+
+
+@pytest.mark.parametrize("digits", [0, 1, 9])
+def test_one_fluke_does_not_beat_replicates_that_agree(digits):
+    rng, xs = np.random.default_rng(digits), np.repeat(np.linspace(0, 1, 9), 3)
+    values = rng.normal(10 + 60 * (xs - 0.75) ** 2, 2).round(digits)
+    values[1] = 2
+    assert recommend(recorded(xs, values)).trial.params["x"] > 0.6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_in_one_corner_does_not_win_the_study(seed):
+    rng, xs = np.random.default_rng(seed), np.linspace(0, 1, 50)
+    study = recorded(xs, rng.normal((xs - 0.7) ** 2, 0.005 + 0.9 * (1 - xs) ** 4))
+    assert study.best_params["x"] < 0.4 < 0.55 < recommend(study).trial.params["x"] < 0.85
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_the_trials_that_won_the_answer_is_one_that_was_likely_to(seed):
+    rng, xs = np.random.default_rng(seed), np.linspace(0, 1, 80)
+    study = recorded(xs, rng.random(80) < 0.25 + 0.65 * xs, "maximize")
+    found = recommend(study)
+    assert study.best_params["x"] < 0.3 < 0.7 < found.trial.params["x"] and found.trial.value == 1

@@ -22,7 +22,15 @@ def observe(x, *columns, k=1):
     y = np.column_stack(columns)
     feasible = (y[:, k:] <= 0).all(axis=1)
     return Observations(
-        x, y, np.zeros(n, bool), feasible, np.ones(n, bool), np.arange(n), outputs, k
+        x,
+        y,
+        np.full(y.shape, np.nan),
+        np.zeros(n, bool),
+        feasible,
+        np.ones(n, bool),
+        np.arange(n),
+        outputs,
+        k,
     )
 
 
@@ -64,7 +72,7 @@ def uncertain(k=1, n=9):
     observations = observe(
         x, wave, *(s * wave + rng.normal(-0.1, 0.2, n) for s in (-1, 1, -1)), k=k
     )
-    theta = starting_point(Shape(2), 0) + np.abs(rng.normal(0, 0.5, (1, 4, 14)))
+    theta = starting_point(Shape(2), 0) + np.abs(rng.normal(0, 0.5, (1, 4, 16)))
     theta[..., 0] -= 2
     # Nine trials are too few to prove the correlations.
     with mock.patch.object(constants, "COUPLING_EVIDENCE", -np.inf):
