@@ -25,6 +25,9 @@ REFIT_SURPRISE = 2.5  # sds of the newest value, beyond which the old fit is not
 REFIT_PLENTY = 6, 4  # trials, and trials per parameter, that each let a fit last one trial longer
 LARGE_FIT = 80  # trials, from which a fit's cost is its algebra rather than its overhead
 NEAR_REPEAT = 2e-3  # of each range; a pile of such trials would dominate the likelihood
+ENSEMBLE_SIZE = 16  # fits behind a prediction, so that no one of them decides a 5% tail by much
+HALVINGS = 5  # of an unlikely fit's way to the mode, after which it is as good as there
+FARTHEST_DRAW = 5.0  # scales of a prior; from farther away a fit does not find its way back
 
 # Expectation propagation; parallel updates oscillate without damping
 EP_ROUNDS, EP_DAMPING = 40, 0.6

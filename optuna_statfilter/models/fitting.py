@@ -26,7 +26,7 @@ def fit(data: TrainingData, chains: Array | None = None, restart: int | None = N
     (M, n), shape = data.targets.unit.shape, data.layout.shape
     if chains is None and n > constants.COLD_ROWS:
         # A sample of the trials finds the modes, and only the best climbs on all of them.
-        chains = fit(data.sample(np.linspace(0, n - 1, constants.COLD_ROWS).astype(int)))
+        chains = fit(_thinned(data))
         chains[:1] = fit(data, chains[:1])
         return chains
     if chains is None:
@@ -41,15 +41,53 @@ def fit(data: TrainingData, chains: Array | None = None, restart: int | None = N
             if restart % constants.STIFF_RESTARTS == 0:
                 chains[1, ~prior(shape, n).is_stiff(chains[0])] = starting_point(shape, None)
     theta, owners = chains.reshape(len(chains) * M, -1), np.tile(np.arange(M), len(chains))
-    batches = np.array_split(np.arange(len(theta)), -(-len(theta) * n * n // _BATCH_ELEMENTS))
-    bounds = beliefs(shape).low, beliefs(shape).high
-    found = [_climb(theta[batch], data.take(owners[batch]), steps, bounds) for batch in batches]
-    theta, losses = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    theta, losses = _climb_in_batches(theta, data.take(owners), steps)
     losses = losses.reshape(-1, M)
     if not np.isfinite(losses).any(axis=0).all():
         raise torch.linalg.LinAlgError("the likelihood is not finite")
     best_two = losses.argsort(axis=0, kind="stable")[:2]
     return theta.reshape(chains.shape)[best_two, np.arange(M)]
+
+
+def perturbed_fits(data: TrainingData, theta: Array, rng: np.random.Generator) -> Array:
+    """Return ``(P, M, p)`` rough draws from the posterior whose mode is ``theta (M, p)``.
+
+    The first is the mode. Each other is a fit under a prior whose centre was moved by a random
+    draw, as in randomised maximum likelihood. Where the trials decide a hyperparameter the fits
+    agree, and where they do not, the fits scatter as the prior does.
+    """
+    _, low, high, belief, _ = beliefs(data.layout.shape)
+    owners = np.tile(np.arange(len(theta)), constants.ENSEMBLE_SIZE - 1)
+    draws = rng.standard_t(belief.freedom, (len(owners), len(low)))
+    shift = belief.scale * draws.clip(-constants.FARTHEST_DRAW, constants.FARTHEST_DRAW)
+    few, modes = _thinned(data).take(owners), theta[owners]
+    targets = few.targets._replace(prior_shift=few.targets.prior_shift + torch.from_numpy(shift))
+    starts = np.clip(modes + shift, low, high)
+    fits = _climb_in_batches(starts, few._replace(targets=targets), constants.COLD_STEPS)[0]
+
+    # A draw from the posterior is about p / 2 below the mode in log likelihood. A fit that is
+    # twice as far below, on all trials, is drawn towards the mode until it is not.
+    least, far = (_log_likelihoods(theta, data) - len(low))[owners], np.arange(len(owners))
+    for _ in range(constants.HALVINGS):
+        if len(far):
+            far = far[~(_log_likelihoods(fits[far], data.take(owners[far])) >= least[far])]
+            fits[far] = (fits[far] + modes[far]) / 2
+    fits[far] = modes[far]
+    return np.vstack([theta, fits]).reshape(-1, *theta.shape)
+
+
+@torch.no_grad()
+def _log_likelihoods(theta: Array, data: TrainingData) -> Array:
+    def of(rows: Array) -> Array:
+        likelihood = MarginalLikelihood(Hyperparameters(data.layout, theta[rows]), data.take(rows))
+        return likelihood.log_likelihood(likelihood.sites()).numpy()
+
+    return np.concatenate([of(rows) for rows in _batches(data)])
+
+
+def _batches(data: TrainingData) -> list[Array]:
+    count, n = data.targets.unit.shape
+    return np.array_split(np.arange(count), -(-count * n * n // _BATCH_ELEMENTS))
 
 
 def fit_at_noise(data: TrainingData, output: int, log_noise: float) -> Array:
@@ -66,6 +104,19 @@ def fit_at_noise(data: TrainingData, output: int, log_noise: float) -> Array:
     own = data.take(np.full(len(starts), output))
     theta, losses = _climb(starts, own, constants.WARM_STEPS, (low, high))
     return theta[losses.argmin()]
+
+
+def _thinned(data: TrainingData) -> TrainingData:
+    """Return at most `COLD_ROWS` of the trials, spread evenly over the study."""
+    n = data.targets.unit.shape[1]
+    return data.sample(np.linspace(0, n - 1, min(n, constants.COLD_ROWS)).round().astype(int))
+
+
+def _climb_in_batches(theta: Array, data: TrainingData, steps: int) -> tuple[Array, Array]:
+    bounds = beliefs(data.layout.shape).low, beliefs(data.layout.shape).high
+    found = [_climb(theta[rows], data.take(rows), steps, bounds) for rows in _batches(data)]
+    fits, losses = zip(*found, strict=True)
+    return np.concatenate(fits), np.concatenate(losses)
 
 
 def _climb(

@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist, squareform
 from optuna_statfilter.models import constants
 from optuna_statfilter.models import particles as smc
 from optuna_statfilter.models.coupling import with_shared_kernels
-from optuna_statfilter.models.fitting import fit
+from optuna_statfilter.models.fitting import fit, perturbed_fits
 from optuna_statfilter.models.layout import Layout
 from optuna_statfilter.models.multitask import MultitaskGP
 from optuna_statfilter.models.targets import TrainingData
@@ -102,6 +102,15 @@ class Learner:
             self._subject, self._chains, self._particles = subject, {}, None
         latent, k = np.any(np.isinf(observations.y), axis=0).tolist(), observations.n_objectives
         return [(j < k, output.name, latent[j]) for j, output in enumerate(observations.outputs)]
+
+
+def ensemble(
+    observations: Observations, mode: MultitaskGP, rng: np.random.Generator
+) -> MultitaskGP:
+    """Return a mixture of GPs that carries the doubt about the hyperparameters of ``mode``."""
+    layout, theta = mode.layout, torch.cat(mode.outputs.in_order(), dim=1).detach().numpy()
+    data = TrainingData.of(observations[_distinct_rows(observations, layout)], layout)
+    return MultitaskGP(observations, layout, perturbed_fits(data, theta, rng))
 
 
 def _model(observations: Observations, layout: Layout, theta: Array) -> MultitaskGP:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import pickle
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,10 +16,12 @@ from optuna_statfilter.acquisition.entries import Entries
 from optuna_statfilter.acquisition.filter import Filter
 from optuna_statfilter.models.constants import FAINTEST_NOISE
 from optuna_statfilter.models.interface import Prediction
+from optuna_statfilter.models.learner import ensemble
 from optuna_statfilter.models.multitask import MultitaskGP
 from optuna_statfilter.models.noise import Noise
 from optuna_statfilter.optim.surrogate import DomainSurrogate
 from optuna_statfilter.planning import Planner
+from optuna_statfilter.problem.design import keyed_rng
 from optuna_statfilter.problem.feasibility import signed_limits
 from optuna_statfilter.problem.limits import LimitError
 from optuna_statfilter.problem.observations import Array
@@ -29,13 +32,17 @@ from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space, infer_distributions
 
-# Users ask several questions of one study in a row, and each would make the same two fits.
-_last_fits: dict[bytes, MultitaskGP] = {}
+# Users ask several questions of one study in a row, and each would make the same fits.
+_last_fits: dict[object, MultitaskGP] = {}
 
 
-def model_error(trials: int, inflation: float = INFLATION) -> Any:
-    """The distribution of the model's error, in units of its own standard deviation."""
-    return stats.t(df=max(2.0, trials / TRIALS_PER_FREEDOM), scale=inflation)
+def _remembered(key: object, fit: Callable[[], MultitaskGP]) -> MultitaskGP:
+    with isolated():
+        if key not in _last_fits:
+            for old in list(_last_fits)[:-3]:
+                del _last_fits[old]
+            _last_fits[key] = fit()
+        return _last_fits[key]
 
 
 class Analysis:
@@ -63,14 +70,18 @@ class Analysis:
 
     @cached_property
     def model(self) -> MultitaskGP:
-        key = pickle.dumps((self.observations, self.domain.grid.categories))
-        with isolated():
-            if key not in _last_fits:
-                for old in list(_last_fits)[:-1]:
-                    del _last_fits[old]
-                assert isinstance(model := self.state.global_model.model, MultitaskGP)
-                _last_fits[key] = model
-            return _last_fits[key]
+        return _remembered(self._key, lambda: cast(MultitaskGP, self.state.global_model.model))
+
+    @cached_property
+    def ensemble(self) -> MultitaskGP:
+        """The model with its doubt about hyperparameters, which matters away from the trials."""
+        held = self.observations[self.state.whole_space.rows]
+        return _remembered((self._key,), partial(ensemble, held, self.model, keyed_rng(0)))
+
+    @cached_property
+    def _key(self) -> bytes:
+        data = [getattr(self.observations, field.name) for field in fields(self.observations)]
+        return pickle.dumps((data, self.domain.grid.categories))
 
     @cached_property
     def measured(self) -> Analysis:
@@ -110,7 +121,8 @@ class Analysis:
 
     @cached_property
     def error(self) -> Any:
-        return model_error(len(self.observations))
+        """The distribution of the errors of `model`, in units of its own sd."""
+        return stats.t(df=max(2.0, len(self.observations) / TRIALS_PER_FREEDOM), scale=INFLATION)
 
     def by_trial(self, values: Array, missing: Array | float) -> Array:
         """Return ``values``, which have a row for each observation, by completed trial."""
@@ -119,21 +131,26 @@ class Analysis:
         table[np.isin(numbers, own)] = values[np.isin(own, numbers)]
         return table
 
-    def predict_measurements(self, x: Array) -> Prediction:
+    def predict_measurements(self, x: Array, model: MultitaskGP) -> Prediction:
         """Return what trials at ``x (N, d)`` would report, with their roughness and noise."""
-        prediction = self.model.predict(points := torch.from_numpy(x))
-        roughness, noise = self.noise.assumed().in_new_trial(points, prediction)
-        return prediction._replace(sd=(prediction.sd.square() + roughness + noise).sqrt())
+        prediction = model.predict(points := torch.from_numpy(x))
+        noise = replace(self.noise, model=model).assumed()
+        roughness, variance = noise.in_new_trial(points, prediction)
+        return prediction._replace(sd=(prediction.sd.square() + roughness + variance).sqrt())
 
-    def probability_within(self, mean: Array, sd: Array, limits: Array | None = None) -> Array:
-        """Return ``(N, M)`` chances that each output, with these warped moments, is within limits.
+    def probability_within(
+        self, prediction: Prediction, error: Any, limits: Array | None = None
+    ) -> Array:
+        """Return ``(N, M)`` the chances that the predicted outputs are within their limits.
 
         Args:
+            error: The distribution of the prediction's errors, in units of its sd.
             limits: ``(N, m, 2)`` for the study's constraints, in the user's units; NaN, or by
                 default, the limits against which they are modelled.
         """
         outputs, table = self.observations.outputs, self.results.table
-        ends = np.tile([np.zeros(len(outputs)), self.observations.lower], (len(mean), 1, 1))
+        mean, sd = prediction.mean.numpy(), prediction.sd.numpy()
+        ends = np.tile([np.zeros(len(outputs)), self.observations.lower], (mean.shape[1], 1, 1))
         for i, output in enumerate(outputs if limits is not None else ()):
             if i < self.observations.n_objectives or output.name not in table.names:
                 continue
@@ -144,5 +161,7 @@ class Analysis:
                 low = np.maximum(low, output.lower) if output.lower_name else low
                 own = np.column_stack([high, np.minimum(low, high - 1e-12)])
                 ends[..., i] = np.where(np.isnan(own), ends[..., i], own)
-        top, bottom = self.model.warp.forward(torch.from_numpy(ends).transpose(0, 1)).numpy()
-        return self.error.cdf((top - mean) / sd) - self.error.cdf((bottom - mean) / sd)
+        top, bottom = (
+            prediction.warp.forward(end).numpy() for end in torch.from_numpy(ends).unbind(1)
+        )
+        return (error.cdf((top - mean) / sd) - error.cdf((bottom - mean) / sd)).mean(axis=0)

@@ -3,12 +3,9 @@
 FEWEST_TRIALS = 5  # with fewer, a model's intervals are only its prior's
 CONFIDENCE = 0.95
 
-# The fitted kernel is itself uncertain, and trials were not chosen at random, so a GP's Gaussian
-# is widened to a Student-t: by this factor, with a degree of freedom for this many trials.
+# The fitted kernel is itself uncertain, and trials were not chosen at random, so for the answer a
+# Gaussian is widened to a Student-t: by this factor, with a degree of freedom per so many trials.
 INFLATION, TRIALS_PER_FREEDOM = 1.2, 4
-EXACT_INFLATION = 1.8  # for predictions without noise, where the kernel's error is all there is
-NEARLY_EXACT = 0.03  # of an output's spread: the most noise at which that holds
-CLUSTER = 0.1  # of each range, within which trials count as one for a prediction elsewhere
 CLEARLY = 2.0  # sds by which a difference must exceed 0 to be claimed
 
 # Prices

@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 import torch
 from optuna import Study
+from scipy import stats
 
 from optuna_statfilter.optim.region import distances
 from optuna_statfilter.problem.feasibility import PLAIN
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.problem.outputs import tells_only_the_sign
-from optuna_statfilter.report.analysis import Analysis, model_error
-from optuna_statfilter.report.constants import CLUSTER, EXACT_INFLATION, FEWEST_TRIALS, NEARLY_EXACT
+from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.report.constants import FEWEST_TRIALS
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.study.results import Results
 
 _LEVELS = 0.05, 0.5, 0.95
+_GRID = (np.arange(201) + 0.5) / 201  # quantiles of each fit, which are pooled
 
 
 @dataclass(frozen=True)
@@ -91,13 +93,15 @@ def _forecast(
     analysis: Analysis, point: Array, limits: Array | None = None
 ) -> tuple[Array, dict[str, float]]:
     """Each output's quantiles ``(M, 3)``, and each constraint's chance of being met."""
-    model, data = analysis.model, analysis.observations
+    model, data = analysis.ensemble, analysis.observations
+    # A Gaussian whose variance was estimated from the same trials.
+    error = stats.t(len(data) - 1)
     with isolated():
-        prediction = analysis.predict_measurements(point[None])
-        mean, sd = prediction.mean[0].numpy(), prediction.sd[0].numpy()
-        warped = mean + sd * _error(analysis).ppf(_LEVELS)[:, None]
-        quantiles = model.in_user_units(torch.from_numpy(warped)).numpy().T
-        within = analysis.probability_within(mean, sd, None if limits is None else limits[None])[0]
+        prediction = analysis.predict_measurements(point[None], model)
+        warped = prediction.mean + prediction.sd * torch.from_numpy(error.ppf(_GRID))[:, None]
+        quantiles = np.quantile(model.in_user_units(warped).numpy(), _LEVELS, axis=(0, 1)).T
+        own = None if limits is None else limits[None]
+        within = analysis.probability_within(prediction, error, own)[0]
     pairs = list(zip(data.outputs, within.clip(min=0).tolist(), strict=True))[data.n_objectives :]
     return quantiles, {output.name: chance for output, chance in pairs}
 
@@ -116,14 +120,6 @@ def _limits(results: Results, params: Mapping[str, Any]) -> tuple[Array, Array]:
             if len(rows) and (aims[rows] == aims[rows[-1]]).all():
                 known[j] = aims[rows[-1]]
     return known, shared
-
-
-def _error(analysis: Analysis) -> Any:
-    """A cluster of trials says no more than one does about the kernel that holds elsewhere."""
-    cells = np.unique(np.nan_to_num(analysis.observations.x // CLUSTER, nan=-1), axis=0)
-    # Under noise they do, by averaging it out.
-    exact = max(analysis.model.noise_sd().max(), *analysis.observations.typical_sd) < NEARLY_EXACT
-    return model_error(len(cells), EXACT_INFLATION) if exact else analysis.error
 
 
 def _point(analysis: Analysis, params: Mapping[str, Any]) -> Array:

@@ -93,7 +93,7 @@ def _band(analysis: Analysis, curve: Array, name: str, objective: int) -> Array 
         domain.snap(np.vstack([near, first + steps * ~analysis.state.categorical]))
     )
     with isolated():
-        prediction = analysis.predict_measurements(points)
+        prediction = analysis.predict_measurements(points, model)
         reach = analysis.error.ppf(0.95) * prediction.sd
         low, high = (model.in_user_units(prediction.mean + s * reach)[0].numpy() for s in (-1, 1))
         y = prediction.median().numpy()

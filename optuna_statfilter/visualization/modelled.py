@@ -79,9 +79,7 @@ def surrogate_figure(
         acquisition = AcceptanceProbability(analysis.surrogate, analysis.filter)
         chance, second = np.exp(evaluate(acquisition, x)).round(3), "chance of progress"
         if (chance > _BLANK).mean() < _BLANK:  # as in a study that has converged
-            within = analysis.probability_within(
-                prediction.mean[0].numpy(), prediction.sd[0].numpy()
-            )
+            within = analysis.probability_within(prediction, analysis.error)
             chance = within[:, analysis.observations.n_objectives :].prod(axis=1).round(3)
             second = "chance feasible"
     count = 1 + (np.ptp(chance) >= _BLANK)
