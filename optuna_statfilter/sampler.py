@@ -5,7 +5,6 @@ from __future__ import annotations
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -23,19 +22,19 @@ from optuna_statfilter.optim.filling import fill
 from optuna_statfilter.optim.repair import ImpossibleRulesError, allowed_points
 from optuna_statfilter.options import check_options
 from optuna_statfilter.planning import Planner
-from optuna_statfilter.problem.design import keyed_rng, startup_coordinate
+from optuna_statfilter.problem.design import keyed_rng
 from optuna_statfilter.problem.domain import RuleKinds
 from optuna_statfilter.problem.limits import check_objectives
-from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.runtime import isolated
-from optuna_statfilter.strategies.constants import GUIDED_TRIALS, STARTUP_TRIALS
+from optuna_statfilter.strategies.constants import GUIDED_TRIALS
 from optuna_statfilter.strategies.iteration import suggest
-from optuna_statfilter.strategies.startup import start_up
+from optuna_statfilter.strategies.startup import Design, start_up
 from optuna_statfilter.strategies.state import State, Suggestion
 from optuna_statfilter.study.advice import unreported
 from optuna_statfilter.study.constants import ATTEMPTS
 from optuna_statfilter.study.declaring import ConstraintsFunc, apply_constraints_func
 from optuna_statfilter.study.earlier import EarlierStudy
+from optuna_statfilter.study.identity import birth
 from optuna_statfilter.study.known import Known, Objective, Rule
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.rules import record_rules
@@ -118,8 +117,7 @@ class StatFilterSampler(BaseSampler):
         self._entropy = secrets.randbits(128) if seed is None else int(seed)
         earlier = [EarlierStudy.of(study) for study in earlier_studies or ()]
         self._starts = [study.best for study in earlier if study.best][::-1][:GUIDED_TRIALS]
-        default = GUIDED_TRIALS if self._starts else STARTUP_TRIALS
-        self._n_startup_trials = int(default if n_startup_trials is None else n_startup_trials)
+        self._n_startup_trials = None if n_startup_trials is None else int(n_startup_trials)
         self._strategy = strategy
         self.known = Known(
             dict(known_constraints or {}),
@@ -178,10 +176,10 @@ class StatFilterSampler(BaseSampler):
             if param_name in plan:
                 value = nearest_value(param_distribution, plan[param_name])
             else:
-                value = value_at(
-                    param_distribution,
-                    self._design(study, trial, Space({param_name: param_distribution}))[0],
+                design = self._design(
+                    study, all_trials(study), Space({param_name: param_distribution})
                 )
+                value = value_at(param_distribution, design.point(trial.number)[0])
         if self.known.rules and param_distribution.to_internal_repr(value) != plan.get(param_name):
             whole = {
                 **self.planner.distributions(all_trials(study)),
@@ -212,7 +210,10 @@ class StatFilterSampler(BaseSampler):
             for attempt in range(ATTEMPTS):
                 results = Results(study, trials, self.known).for_search(trial.number)
                 space, state = self._state(study, results, trial, whole, settled, attempt)
-                suggestion = self._suggest(study, trial, space, state)
+                design = self._design(study, trials, space)
+                suggestion = start_up(state, design, trial.number) or self._suggest(
+                    trial, space, state
+                )
                 values = state.domain.grid.to_values(suggestion.point)[: len(space.names)]
                 # Workers that started from the same trials reach the same point. Looking both
                 # before and after publishing makes at least one of them, and rarely both, give way.
@@ -268,10 +269,7 @@ class StatFilterSampler(BaseSampler):
         state = replace(state, domain=domain, tried=state.tried + taken, pending=pending, rng=rng)
         return space, replace(state, cache=cache, user_model=self._model)
 
-    def _suggest(self, study: Study, trial: FrozenTrial, space: Space, state: State) -> Suggestion:
-        design = partial(self._design, study, trial, space)
-        if suggestion := start_up(state, self._n_startup_trials, design):
-            return suggestion
+    def _suggest(self, trial: FrozenTrial, space: Space, state: State) -> Suggestion:
         for earlier in self.planner.earlier:
             if reason := earlier.why_useless(space.names):
                 message = f"Earlier study {earlier.name!r} {reason}, and is not used."
@@ -283,24 +281,13 @@ class StatFilterSampler(BaseSampler):
             self.planner.caches.forget(state.cache)
             return Suggestion(fill(state.domain, state.tried, state.rng))
 
-    def _design(self, study: Study, trial: FrozenTrial, space: Space) -> Array:
-        # Without a seed, workers still agree on the moment at which the study began.
-        key: object = self._seed
-        if key is None:
-            first = all_trials(study)[0].datetime_start
-            # Each reads it in its own time zone, and zones differ by quarters of an hour.
-            key = study.study_name, first and (first.minute % 15, first.second, first.microsecond)
-        size = self._n_startup_trials or STARTUP_TRIALS
-        # After the earlier studies' best points, the design goes on from its first row.
-        row, centred = (
-            (trial.number - len(self._starts)) % max(size, trial.number + 1),
-            self._strategy == "adaptive",
+    def _design(self, study: Study, trials: Sequence[FrozenTrial], space: Space) -> Design:
+        key = birth(study.study_name, trials) if self._seed is None else self._seed
+        starts = np.reshape(
+            [space.internal(start) for start in self._starts], (-1, len(space.names))
         )
-        design = np.array([startup_coordinate(key, n, row, size, centred) for n in space.names])
-        if trial.number >= len(self._starts):
-            return design
-        start = space.grid.to_unit(space.internal(self._starts[trial.number])).clip(0, 1)
-        return np.where(np.isnan(start), design, start)
+        size, centred = self._n_startup_trials, self._strategy == "adaptive"
+        return Design(key, space.names, space.grid.to_unit(starts), size, centred)
 
     def _warn_of_gaps(self, results: Results) -> None:
         if not (np.isnan(results.constraints.values) & results.constraints.applies).any():

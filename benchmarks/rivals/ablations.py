@@ -38,7 +38,10 @@ CHANGES = {
     "closed": _CLOSED,
     "never-rough": {"optim.surrogate.ROUGH_NOISE": np.inf},
     "flexible": {"models.priors.STIFF_LOG_ODDS": (-1e3, -1e3)},
-    "startup-5": {"sampler.STARTUP_TRIALS": 5},
+    "startup-5": {"strategies.constants.STARTUP_TRIALS": 5},
+    "no-margin": {"acquisition.assurance.ASSURED_SDS": 0.0},
+    "believer": {"strategies.state.PENDING_SDS": 0.0},
+    "no-replicate": {"strategies.adaptive.replicate": lambda _: None},
     "indirect": {"strategies.constants.DIRECT_TRIALS": (0, 0)},
     "no-sqp": {"optim.search.solve_surrogate": lambda surrogate, cost, start, *_: start},
     "uncoupled": {

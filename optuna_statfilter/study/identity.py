@@ -1,4 +1,4 @@
-"""Keep something for each study that a sampler serves."""
+"""Tell studies apart, and keep something for each that a sampler serves."""
 
 from __future__ import annotations
 
@@ -9,6 +9,13 @@ from optuna.trial import FrozenTrial
 
 T = TypeVar("T")
 _MOST_STUDIES = 8
+
+
+def birth(name: str, trials: Sequence[FrozenTrial]) -> object:
+    """Return a key from the study's name and start time, on which unseeded workers agree."""
+    first = trials[0].datetime_start
+    # Each reads it in its own time zone, and zones differ by quarters of an hour.
+    return name, first and (first.minute % 15, first.second, first.microsecond)
 
 
 class PerStudy(Generic[T]):
