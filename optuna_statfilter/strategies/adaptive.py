@@ -37,7 +37,7 @@ def suggest(state: State) -> Suggestion:
 
 
 def _count_failures(state: State) -> Progress:
-    """Acceptance by the filter is the test of success. A model that has paid off keeps the turn."""
+    """Count the trials since the filter last accepted one; every third starts the local model."""
     progress, observations = state.progress, state.observations
     rows = np.arange(len(observations))
     old, new = observations[rows[: progress.seen]], observations[rows[progress.seen :]]
@@ -73,7 +73,7 @@ def _take_turn(state: State) -> tuple[Step, int | None]:
             return step, None
         solved = int(data.numbers[entries.rows[0]])
 
-    # Once the best basin is solved, nothing more is spent on polishing it.
+    # After a local minimum has converged, only large improvements count.
     return take_step(state, state.whole_space, np.array([constants.CLEAR_GAIN])), solved
 
 
@@ -89,7 +89,10 @@ def _improve(state: State, negligible: float) -> Step:
 
 
 def _rough_gain(state: State) -> float:
-    """What every other step has to promise on a rough objective, or floats would only creep."""
+    """Return the least improvement demanded on alternate steps of a rough objective.
+
+    Without it, the search makes tiny steps that fit noise.
+    """
     if not (state.entries.feasible and state.domain.size == np.inf and state.global_model.rough):
         return 0.0
     if state.sources and len(state.observations) < constants.GUIDED_POLISH:

@@ -49,13 +49,15 @@ def take_step(state: State, region: TrustRegion, least_gain: Array | None = None
         least_violated = entries.h <= entries.h[:1]
         centres = entries.x[least_violated] if len(entries.h) else state.observations.x[-1:]
         # The other entries have better objective values, so a feasible point near one may too.
-        looks_afar = k == 1 and (least_gain is not None or _has_band(state) or not entries.feasible)
+        from_infeasible = k == 1 and (
+            least_gain is not None or _has_band(state) or not entries.feasible
+        )
         if state.hints is not None:
             candidates.add(
                 np.where(np.isnan(state.hints), np.nan_to_num(centres[0], nan=0.5), state.hints)
             )
         search = Search(candidates, surrogate, acquisition, region.box)
-        solutions = search.run(centres, entries.x[~least_violated & looks_afar])
+        solutions = search.run(centres, entries.x[~least_violated & from_infeasible])
         point, score = candidates.best()
 
         # Open the bound U where that pays.

@@ -1,7 +1,19 @@
+import numpy as np
 import pytest
+import torch
 
 from optuna_statfilter import constrain, predict
-from tests.support.studies import around_the_optimum, ask, bowl, noisy_objective, run, wall
+from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.study.results import Results
+from tests.support.studies import (
+    around_the_optimum,
+    ask,
+    bowl,
+    by_chance,
+    noisy_objective,
+    run,
+    wall,
+)
 
 
 def holds(estimate, value):
@@ -63,3 +75,16 @@ def test_a_branch_needs_only_its_own_parameters_and_has_only_its_own_constraints
             predict(study, params)
     with pytest.raises(ValueError, match="needs 5 completed trials"):
         predict(run(function, 3), {"kind": "lin", "a": 0.4})
+
+
+def test_the_fits_behind_a_prediction_disagree_only_where_the_trials_leave_it_open():
+    def wavy(trial):
+        x, y = ask(trial)
+        return np.sin(5 * x) * np.cos(3 * y)
+
+    def disagreement(n_trials):
+        mixture = Analysis.of(Results(by_chance(wavy, n_trials))).ensemble
+        medians = mixture.in_user_units(mixture.predict(torch.tensor([[0.5, 0.02]])).mean)
+        return float(medians.std())
+
+    assert disagreement(6) > 0.03 > 0.003 > disagreement(90)
