@@ -17,7 +17,7 @@ from botorch.utils.transforms import is_ensemble
 from torch import Tensor
 
 from optuna_statfilter.models.cholesky import factorise, whiten
-from optuna_statfilter.models.constants import MOST_PENDING, POSTERIOR_SAMPLES
+from optuna_statfilter.models.constants import MOST_PENDING, POSTERIOR_SAMPLES, USERS_LEAST_NOISE
 from optuna_statfilter.models.interface import Prediction, Surrogate
 from optuna_statfilter.models.warp import Warp
 from optuna_statfilter.problem.domain import Box
@@ -28,6 +28,8 @@ ModelFactory = Callable[[Tensor, Tensor], Model]
 
 class BoTorchSurrogate(Surrogate):
     """A posterior that is not Gaussian is matched to one by its moments, or its samples."""
+
+    least_noise = USERS_LEAST_NOISE
 
     def __init__(self, model: Model, data: Observations | None = None) -> None:
         super().__init__()

@@ -65,6 +65,7 @@ PAIR_COUNTS = (
 PASS_FAIL_NOISE = {1e-4: 0.4, 0.01: 0.15, 0.03: 0.15, 0.1: 0.15, 0.3: 0.15}
 
 POSTERIOR_SAMPLES = 64  # quasi-random, of a user's model with no mean; enough for three quantiles
+USERS_LEAST_NOISE = 0.02  # of a spread; BoTorch's own models fit 0.01 or more to exact values
 MOST_PENDING = 16  # that a user's model is conditioned on, at a cost cubic in their number
 
 # Earlier studies

@@ -28,7 +28,13 @@ class Prediction(NamedTuple):
 
 
 class Surrogate(Model):
-    """A BoTorch model that can also give, quickly, what the filter's acquisition needs."""
+    """A BoTorch model that can also give, quickly, what the filter's acquisition needs.
+
+    Attributes:
+        least_noise: The `scatter` that it may report even for exact, smooth values.
+    """
+
+    least_noise = 0.0
 
     @property
     def batch_shape(self) -> torch.Size:

@@ -26,7 +26,6 @@ SQP_EVALUATIONS = 8, 3, 25  # a base, more for each parameter, and the most: the
 CLIMB_EVALUATIONS = 2, 2, 12  # likewise
 SQP_SETTLED = 1e-7  # of the first step; finite differences resolve no less
 ROUGH_NOISE = 0.005  # of the spread: below the stiff prior's noise, and far above an exact fit's
-USERS_ROUGH_NOISE = 0.02  # for a user's model, as BoTorch's own never fit a noise below 0.01
 ROUGH_SETTLED = 1e-2  # as `SQP_SETTLED`, for a model whose further digits would mean nothing
 
 # A classifier is never sure, and beyond its border the objective always looks best. In sds:

@@ -12,14 +12,12 @@ from botorch.posteriors import Posterior
 from torch import Tensor
 
 from optuna_statfilter.acquisition.assurance import after_measuring
-from optuna_statfilter.models.adapter import BoTorchSurrogate
 from optuna_statfilter.models.interface import Prediction, Surrogate
 from optuna_statfilter.models.noise import Noise
 from optuna_statfilter.optim.constants import (
     BINARY_BACK_OFF,
     BINARY_SHARPNESS,
     ROUGH_NOISE,
-    USERS_ROUGH_NOISE,
 )
 from optuna_statfilter.problem.domain import Domain
 from optuna_statfilter.problem.observations import Array
@@ -67,8 +65,7 @@ class DomainSurrogate(Surrogate):
     def rough(self) -> bool:
         """Whether to give up on fine detail. Over floats alone, a local model can resolve it."""
         stepped = bool(self.domain.grid.discrete.any()) and not self.domain.objective
-        least = USERS_ROUGH_NOISE if isinstance(self.model, BoTorchSurrogate) else ROUGH_NOISE
-        return stepped and bool(self.noise_sd()[0] > least)
+        return stepped and bool(self.noise_sd()[0] > max(ROUGH_NOISE, self.model.least_noise))
 
     def fantasise(self, pending: Tensor, surprise: Tensor | float = 0.0) -> DomainSurrogate:
         model = self.model.fantasise(pending, self._pessimism + surprise)

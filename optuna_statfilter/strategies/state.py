@@ -141,7 +141,7 @@ class State:
             return learner.point_estimate(data, layout, len(self.observations))
 
         model, data = self._fit(region, learn), self.observations[region.rows]
-        noise = Noise.of(data, model, STEERING_NOISE)
+        noise = Noise.of(data, model, max(STEERING_NOISE, model.least_noise))
         return DomainSurrogate(model, self.domain, data.n_objectives, noise, _pessimism(data))
 
     def _fit(
