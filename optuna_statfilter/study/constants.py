@@ -5,6 +5,7 @@ RECENT_RANGES = 20  # trials: enough to tell a range that keeps changing from on
 FEW_RANGES = 5  # trials, within which a change of range is more likely a dependence than an edit
 FARTHEST_OUTSIDE = 1.0  # in ranges; a trial further out says little and bends the trends
 PRUNED_LEADERS = 4  # a pruner may drop a few by chance, and those are worth another try
+LARGEST_SD = 1e3  # of an output's typical size; a larger error says as little, and may overflow
 MOST_TASKS = 8  # edits of the parameters that are told apart; older ones share a task index
 
 # Other workers

@@ -17,7 +17,12 @@ from optuna_statfilter.problem.observations import Array, Observations, Output
 from optuna_statfilter.problem.outputs import to_outputs
 from optuna_statfilter.problem.ranges import learn_ranges
 from optuna_statfilter.problem.tried import Tried
-from optuna_statfilter.study.constants import FARTHEST_OUTSIDE, MOST_TASKS, PRUNED_LEADERS
+from optuna_statfilter.study.constants import (
+    FARTHEST_OUTSIDE,
+    LARGEST_SD,
+    MOST_TASKS,
+    PRUNED_LEADERS,
+)
 from optuna_statfilter.study.pruning import estimate_pruned
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space, dependent_names
@@ -76,7 +81,7 @@ def read(
     observations = Observations(
         x[near],
         y,
-        sd[near] / [abs(output.scale) for output in outputs],
+        np.minimum(sd[near] / [abs(output.scale) for output in outputs], LARGEST_SD),
         np.where(np.isnan(guesses), 0.0, doubts)[near],
         (table.feasible & ~failed)[near],
         (complete & current & allowed & (outside <= 1e-9))[near],

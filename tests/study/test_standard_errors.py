@@ -83,6 +83,11 @@ def test_a_value_with_a_large_error_does_not_win_by_luck():
     assert recommend(study).trial.value == min(t.value for t in study.trials if t.value > -1)
 
 
+def test_an_absurd_error_leaves_no_answer_rather_than_a_broken_model():
+    with pytest.raises(ValueError, match="No trial is feasible with confidence"):
+        recommend(by_chance(measuring(0, 1e200), 10))
+
+
 def test_errors_are_stored_on_any_trial_that_constrain_takes():
     study, distributions = optuna.create_study(), {"x": optuna.distributions.IntDistribution(0, 9)}
     set_objective_sd(FixedTrial({}), 1)
