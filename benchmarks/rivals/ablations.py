@@ -32,6 +32,12 @@ class LogConstrainedEI(AdaptiveMargin):
         )
 
 
+def _even_nugget(hyperparameters, inputs):
+    # The slopes stay in the graph, so that the fit can differentiate by them.
+    level = hyperparameters.log_noise[:, :1] + 0 * hyperparameters.noise_slope[:, :1]
+    return level.exp().expand(-1, len(inputs.numeric))
+
+
 _CLOSED = {"strategies.step._open_filter": lambda *_: None}
 CHANGES = {
     "cei": _CLOSED | {"strategies.step.AdaptiveMargin": LogConstrainedEI},
@@ -40,6 +46,7 @@ CHANGES = {
     "flexible": {"models.priors.STIFF_LOG_ODDS": (-1e3, -1e3)},
     "startup-5": {"strategies.constants.STARTUP_TRIALS": 5},
     "no-margin": {"acquisition.assurance.ASSURED_SDS": 0.0},
+    "even-noise": {"models.hyperparameters.Hyperparameters.nugget": _even_nugget},
     "believer": {"strategies.state.PENDING_SDS": 0.0},
     "no-replicate": {"strategies.adaptive.replicate": lambda _: None},
     "indirect": {"strategies.constants.DIRECT_TRIALS": (0, 0)},
