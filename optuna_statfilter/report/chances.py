@@ -63,5 +63,4 @@ def _within_limits(analysis: Analysis, noise: Noise) -> Array:
     data, results, truth = analysis.observations, analysis.results, noise.at_trials()
     table = results.table[np.searchsorted([t.number for t in results.finished], data.numbers)]
     limits = np.where(table.declared[..., None], table.limits, np.nan)
-    within = analysis.probability_within(truth, analysis.error, limits)
-    return 1 - (1 - within) * np.where(noise.certain, 1.0, noise.chance)
+    return analysis.probability_within(truth, analysis.error, limits)
