@@ -19,7 +19,7 @@ from optuna_statfilter.problem.observations import Array
 def assured_values(noise: Noise) -> Array:
     """Return ``(n, M)`` the trials' values for the filter; those without noise are as measured."""
     data, k = noise.data, noise.data.n_objectives
-    truth = noise.at_trials()
+    truth = noise.at_trials
     y = _with_margin(truth, truth.sd, k).median().numpy()
     # A trial that was measured beyond a limit is never the answer.
     only_in_model = ((data.y > 0) | (data.y < data.lower)) & (y <= 0) & (y >= data.lower)

@@ -52,15 +52,9 @@ STEERING_NOISE = 1e-3  # likewise; a margin for fainter noise would only cost ex
 ROUNDING_NOISE = 0.4  # steps; rounding alone has an sd of 0.29
 ROUNDING_EVIDENCE = 10.0  # log Bayes factor for no noise, where rounding explains the nugget
 NOISE_SHARES = {0.0: 0.1, 0.1: 0.2, 0.4: 0.2, 1.0: 0.5}  # of a nugget, and their prior weights
-NOISE_RULED_OUT = 0.05  # chance, below which it could not change an answer at the usual confidence
+NOISE_RULED_OUT = 0.05  # chance of noise that counts as none: the answer's usual risk
 AGREEMENT = 0.4  # the Beta shape, by which repeatable neighbours agree about five times as closely
-PAIR_COUNTS = (
-    0,
-    4,
-    8,
-    16,
-    32,
-)  # of neighbours that agree; roughness may fade at any distance
+PAIR_COUNTS = 0, 4, 8, 16, 32  # of neighbours that agree; roughness may fade at any distance
 # Noise sds of a pass/fail output, as shares of its latent process's, and their prior weights.
 PASS_FAIL_NOISE = {1e-4: 0.4, 0.01: 0.15, 0.03: 0.15, 0.1: 0.15, 0.3: 0.15}
 

@@ -47,9 +47,7 @@ class Learner:
         base, per_parameter = constants.REFIT_PLENTY
         lasts = min(n // (base + per_parameter * layout.d), 2) + n // constants.LARGE_FIT
         known = np.array([key in self._chains for key in keys])
-        training = cache(
-            lambda: TrainingData.of(observations[_distinct_rows(observations, layout)], layout)
-        )
+        training = cache(lambda: _training_data(observations, layout))
 
         def keep(outputs: Array, chains: Array) -> None:
             found = {keys[j]: chains[:, i] for i, j in enumerate(outputs)}
@@ -109,7 +107,7 @@ def ensemble(
 ) -> MultitaskGP:
     """Return a mixture of GPs that carries the doubt about the hyperparameters of ``mode``."""
     layout, theta = mode.layout, torch.cat(mode.outputs.in_order(), dim=1).detach().numpy()
-    data = TrainingData.of(observations[_distinct_rows(observations, layout)], layout)
+    data = _training_data(observations, layout)
     return MultitaskGP(observations, layout, perturbed_fits(data, theta, rng))
 
 
@@ -119,8 +117,8 @@ def _model(observations: Observations, layout: Layout, theta: Array) -> Multitas
     return MultitaskGP(observations, layout, theta[None])
 
 
-def _distinct_rows(observations: Observations, layout: Layout) -> Array:
-    """Rows that do not nearly repeat a later one, in both place and values.
+def _training_data(observations: Observations, layout: Layout) -> TrainingData:
+    """Return the trials that do not nearly repeat a later one, in both place and values.
 
     A pile of repeats sits at the noise floor, and so rewards any warp or lengthscale that lowers
     that floor, however badly it fits the rest.
@@ -131,4 +129,4 @@ def _distinct_rows(observations: Observations, layout: Layout) -> Array:
     kept = np.ones(len(joint), dtype=bool)
     for row in np.flatnonzero(close.any(axis=1))[::-1]:
         kept[:row] &= ~(kept[row] & close[row, :row])
-    return np.flatnonzero(kept)
+    return TrainingData.of(observations[np.flatnonzero(kept)], layout)

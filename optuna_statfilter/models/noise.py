@@ -67,8 +67,9 @@ class Noise:
         """``(M,)`` whether noise was declared, or shown by replicates that disagree."""
         return (self.chance == 1) | (self.data.typical_sd > 0)
 
+    @cached_property
     def at_trials(self) -> Prediction:
-        """Return the posterior of ``f + r`` at each noisy value, with replicates pooled.
+        """The posterior of ``f + r`` at each noisy value, with replicates pooled.
 
         With ``w = var r / (var r + var e)``, its mean is ``f + w (y - f)``, and its variance is
         ``(1 - w)^2 var f + w var e``.
@@ -78,10 +79,14 @@ class Noise:
         y = torch.from_numpy(np.where(noisy, data.y, 0))
         roughness, noise = self._variances(self._nugget, data.sd, prediction.warp.slope(y))
 
-        same_point = torch.from_numpy(data.points[:, None] == data.points).double()
+        points = torch.from_numpy(data.points)
+
+        def sum_over_replicates(values: Tensor) -> Tensor:
+            return torch.zeros_like(values).index_add_(1, points, values)[:, points]
+
         precision = torch.from_numpy(noisy) / noise.clamp(min=1e-30)
-        noise = 1 / (same_point @ precision).clamp(min=1e-30)
-        pooled = noise * (same_point @ (precision * prediction.warp.forward(y)))
+        noise = 1 / sum_over_replicates(precision).clamp(min=1e-30)
+        pooled = noise * sum_over_replicates(precision * prediction.warp.forward(y))
         w = roughness / (roughness + noise)
         return prediction._replace(
             mean=prediction.mean.lerp(pooled, w),

@@ -120,7 +120,7 @@ def find_answer(
         analysis, k = analysis.measured, len(results.signs)
         noise = analysis.noise.assumed() if noisy else analysis.noise
         chances, varies = by_model(analysis, noise, bool(noisy)), noise.in_trials[:, :k]
-        values = analysis.model.in_user_units(noise.at_trials().mean[0]).numpy()[:, :k]
+        values = analysis.model.in_user_units(noise.at_trials.mean[0]).numpy()[:, :k]
         denoised = analysis.by_trial(np.where(varies, values, np.nan), np.nan)
         expected = np.where(np.isnan(denoised), results.f, denoised)
         safe = chances.met.prod(axis=1) >= confidence
@@ -151,7 +151,8 @@ def _best_measured(analysis: Analysis, rows: Array) -> int:
     results, model = analysis.results, analysis.model
     measured = results.f[rows, 0] * results.signs[0]
     ties = rows[measured == measured.min()]
-    if len(ties) == 1 or model.noise_sd()[0] < FAINTEST_NOISE or not results.f_sd[ties].any():
+    exact = model.noise_sd()[0] < FAINTEST_NOISE or (results.f_sd[ties] == 0).all()
+    if len(ties) == 1 or exact:
         return int(ties[0])
     means = model.predict(torch.from_numpy(analysis.observations.x)).mean[0, :, 0].numpy()
     return int(ties[analysis.by_trial(means, np.inf)[ties].argmin()])

@@ -60,7 +60,7 @@ def by_model(analysis: Analysis, noise: Noise, surely_noisy: bool) -> Chances:
 
 def _within_limits(analysis: Analysis, noise: Noise) -> Array:
     """Return ``(n, M)`` the chance that each value measured within its limits truly lies there."""
-    data, results, truth = analysis.observations, analysis.results, noise.at_trials()
+    data, results, truth = analysis.observations, analysis.results, noise.at_trials
     table = results.table[np.searchsorted([t.number for t in results.finished], data.numbers)]
     limits = np.where(table.declared[..., None], table.limits, np.nan)
     return analysis.probability_within(truth, analysis.error, limits)

@@ -110,7 +110,7 @@ def set_objective_sd(
     count = len(slot.study.directions) if slot else len(getattr(own, "values", None) or sds)
     if len(sds) != count and sds != [0]:
         raise ValueError(f"Give one sd for each of the {count} objectives, not {sd!r}.")
-    write_objective_sd(own, slot, sds)
+    write_objective_sd(own, slot, sds, attempt=len(earlier_attempts(stored or own)))
 
 
 def _standard_error(sd: Any, what: str) -> float | None:

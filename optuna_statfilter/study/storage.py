@@ -177,8 +177,7 @@ def write_measurement(
     _write(trial, slot, f"{_OPTUNAS_CONSTRAINTS}:{name}", c)
 
 
-def write_objective_sd(trial: Any, slot: Slot | None, sd: list[float | None]) -> None:
-    attempt = len(earlier_attempts(slot.read() if slot else trial))
+def write_objective_sd(trial: Any, slot: Slot | None, sd: list[float | None], attempt: int) -> None:
     _write(trial, slot, _OBJECTIVE_SD, _versioned(sd=sd, attempt=attempt))
 
 

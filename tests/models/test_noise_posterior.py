@@ -63,7 +63,7 @@ def test_declared_errors_leave_the_rest_of_the_scatter_to_roughness():
     sds = {}
     for declared in (0.01, 0.1):
         noise = noise_of(replace(data, sd=np.full((60, 1), declared)))
-        truth = noise.at_trials()
+        truth = noise.at_trials
         sds[declared] = np.median(in_units(noise.model, truth.sd, truth))
         shrunk = np.abs(truth.median().numpy()[:, 0] - f).mean()
         assert shrunk < 0.003 if declared == 0.01 else shrunk > 0.04
@@ -73,7 +73,7 @@ def test_declared_errors_leave_the_rest_of_the_scatter_to_roughness():
 def test_replicates_with_declared_errors_share_one_true_value():
     x, f, _ = scattered()
     data = observe(np.vstack([x, x[:1]]), np.append(f, f[0] + 0.04))
-    truth = noise_of(replace(data, sd=np.full((41, 1), 0.03))).at_trials()
+    truth = noise_of(replace(data, sd=np.full((41, 1), 0.03))).at_trials
     assert truth.mean[0, 0] == pytest.approx(truth.mean[0, -1]) and truth.sd[0, 0] < truth.sd[0, 1]
 
 
