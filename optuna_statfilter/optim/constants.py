@@ -14,7 +14,7 @@ FRONT_JITTER = 0.02  # of each range, as the acquisition is flat at a trial itse
 
 # Evolution
 GENERATIONS, PARENTS, MUTANTS = 6, 6, 96  # about the time that refinement takes on a smooth model
-MUTATED = 2  # parameters at a time in the mean, as few of them act together
+MUTATED = 0.25  # of the parameters at a time, so that the generations reach all of them
 MUTATION = 0.15, 0.04  # sds of a step, in ranges; a rough model knows no finer detail
 
 # Refinement

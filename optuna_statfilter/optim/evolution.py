@@ -28,5 +28,5 @@ def _mutants(candidates: Candidates, parents: Array, box: Box) -> Array:
     sds = [np.maximum(sd * (high - low), 1 / grid.levels) for sd in constants.MUTATION]
     options = [anew, ends, *(x + sd * rng.standard_normal(x.shape) for sd in sds)]
     moves = np.choose(rng.integers(len(options), size=x.shape) * (grid.categories == 0), options)
-    count = 1 + rng.poisson(constants.MUTATED - 1, size=(len(x), 1))
+    count = 1 + rng.poisson(max(constants.MUTATED * x.shape[1] - 1, 1), size=(len(x), 1))
     return np.where(rng.random(x.shape).argsort(axis=1) < count, moves.clip(low, high), x)

@@ -53,10 +53,8 @@ def _count_failures(state: State) -> Progress:
 def _take_turn(state: State) -> tuple[Step, int | None]:
     """The step, and the number of the trial at the bottom of the best basin if that is solved."""
     data, entries, solved = state.observations, state.entries, state.progress.solved
-    if len(state.tried) % 2 and (gain := _rough_gain(state)):
-        step = take_step(state, state.whole_space, np.array([gain]))
-        if step.probability > constants.ROUGH_CHANCE:
-            return step, solved
+    if entries.feasible and state.global_model.rough:
+        return take_step(state, state.whole_space, np.array([_rough_gain(state)])), solved
 
     # The spread can dwarf the optimum, so a gain has to be small next to both.
     size = abs(data.outputs[0].offset / data.outputs[0].scale + entries.y[0, 0])
@@ -89,17 +87,16 @@ def _improve(state: State, negligible: float) -> Step:
 
 
 def _rough_gain(state: State) -> float:
-    """Return the least improvement demanded on alternate steps of a rough objective.
+    """Draw the least improvement to demand of a rough objective, from a log-uniform density.
 
     Without it, the search makes tiny steps that fit noise.
     """
-    if not (state.entries.feasible and state.domain.size == np.inf and state.global_model.rough):
-        return 0.0
     if state.sources and len(state.observations) < constants.GUIDED_POLISH:
         return 0.0
     # The objective is 0 at the median of the early trials.
     typical = max(0.0, np.nanquantile(state.observations.y[:, 0], 0.75))
-    return constants.ROUGH_GAIN * max(float(typical - state.entries.y[0, 0]), 0.0)
+    share = np.exp(state.rng.uniform(*np.log(constants.ROUGH_GAINS)))
+    return share * max(float(typical - state.entries.y[0, 0]), 0.0)
 
 
 def _recent_gain(state: State) -> float:

@@ -19,7 +19,7 @@ def replicate(state: State) -> Suggestion | None:
     data, entries, k = state.observations, state.entries, state.observations.n_objectives
     if len(data) < constants.REPLICATE_AFTER or state.domain.size <= ENUMERATED:
         return None
-    if not (entries.feasible and state.domain.grid.discrete.any() and state.global_model.rough):
+    if not (entries.feasible and state.global_model.rough):
         return None
     noise, tried = state.global_model.noise, np.nan_to_num(state.tried.x, nan=-1)
     if noise is None or len(np.unique(tried.round(9), axis=0)) < len(tried):
