@@ -43,7 +43,7 @@ CHANGES = {
     "cei": _CLOSED | {"strategies.step.AdaptiveMargin": LogConstrainedEI},
     "closed": _CLOSED,
     "never-rough": {"optim.surrogate.ROUGH_NOISE": np.inf},
-    "flexible": {"models.priors.STIFF_LOG_ODDS": (-1e3, -1e3)},
+    "flexible": {"models.constants.STIFF_LOG_ODDS": (-1e3, -1e3)},
     "startup-5": {"strategies.constants.STARTUP_TRIALS": 5},
     "no-margin": {"acquisition.assurance.ASSURED_SDS": 0.0},
     "even-noise": {"models.hyperparameters.Hyperparameters.nugget": _even_nugget},

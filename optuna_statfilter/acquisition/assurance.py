@@ -33,12 +33,18 @@ def after_measuring(prediction: Prediction, x: Tensor, noise: Noise) -> Predicti
     Let ``s`` be the sd of the true value, and ``n`` that of the noise. The trial moves the
     posterior mean by an sd of ``s^2 / sqrt(s^2 + n^2)``, and leaves the posterior an sd of
     ``s n / sqrt(s^2 + n^2)``. Without noise, those are ``s`` and 0.
+
+    Objectives keep the sd of the GP. Under heavy noise one trial moves their mean so little that
+    the search would never leave the best point, and roughness would make each near repeat of that
+    point look like a fresh chance.
     """
-    roughness, variance = (part * ~prediction.binary for part in noise.in_new_trial(x, prediction))
+    k, sized = noise.data.n_objectives, ~prediction.binary
+    sized[:k] = False
+    roughness, variance = (part * sized for part in noise.in_new_trial(x, prediction))
     truth = prediction.sd.square() + roughness
     learned = truth / (truth + variance)
     moved = prediction._replace(sd=(learned * truth).sqrt())
-    return _with_margin(moved, (learned * variance).sqrt(), noise.data.n_objectives)
+    return _with_margin(moved, (learned * variance).sqrt(), k)
 
 
 def _with_margin(prediction: Prediction, doubt: Tensor, k: int) -> Prediction:

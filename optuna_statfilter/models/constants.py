@@ -11,9 +11,8 @@ SIGN_NOISE = 1e-8  # keeps a pass and a failure at nearly one point from being a
 NEAREST_POLE = 0.15  # of the way to the nearer quartile; nearer, the likelihood is unbounded
 
 # Fitting
-# Of the stiff prior: over floats alone, and where a discrete parameter makes steps likely. Both are
-# low, because a narrow prior is higher at its mode, which overstates the evidence for it.
-STIFF_LOG_ODDS = -18.0, -10.0
+STIFF_LOG_ODDS = -7.2, -2.0  # over floats alone, and where a discrete parameter adds steps
+STIFF_PER_PARAMETER = 0.4  # added to those, as each parameter lets the flexible prior fit more luck
 # Later trials cluster, which flatters the flexible prior; an exact function outruns this easily.
 STIFF_GROWTH = 12, 44, 0.5  # with a discrete parameter: from and to which trial, and the rate
 STIFF_RESTARTS = 5  # one restart in so many tries the stiff mode; coprime to the flexible starts

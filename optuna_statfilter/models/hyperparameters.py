@@ -29,7 +29,7 @@ class Hyperparameters(gpytorch.Module):
         super().__init__()
         self.kernel = MaternTrendKernel(layout, theta)
         priors.assign(self, self.NAMES, layout.shape, theta)
-        self.register_prior("prior", priors.prior(layout.shape, n), _flat)
+        self.register_prior("prior", priors.prior(layout.shape, n), Hyperparameters.theta)
 
     def assign(self, theta: Array) -> list[Tensor]:
         """Move to ``theta``; gives the parameters in its order, to differentiate by."""
@@ -51,9 +51,8 @@ class Hyperparameters(gpytorch.Module):
     def in_order(self) -> list[Tensor]:
         return [getattr(module, name) for module in (self.kernel, self) for name in module.NAMES]
 
+    def theta(self) -> Tensor:
+        return torch.cat(self.in_order(), dim=1)
+
     def log_prior(self, shift: Tensor) -> Tensor:
-        return self.prior.log_prob(_flat(self) - shift)
-
-
-def _flat(hyperparameters: Hyperparameters) -> Tensor:
-    return torch.cat(hyperparameters.in_order(), dim=1)
+        return self.prior.log_prob(self.theta() - shift)

@@ -15,6 +15,7 @@ from optuna_statfilter.models.coupling import with_shared_kernels
 from optuna_statfilter.models.fitting import fit, perturbed_fits
 from optuna_statfilter.models.layout import Layout
 from optuna_statfilter.models.multitask import MultitaskGP
+from optuna_statfilter.models.priors import beliefs, of_a_chance
 from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.observations import Array, Observations
 
@@ -106,7 +107,7 @@ def ensemble(
     observations: Observations, mode: MultitaskGP, rng: np.random.Generator
 ) -> MultitaskGP:
     """Return a mixture of GPs that carries the doubt about the hyperparameters of ``mode``."""
-    layout, theta = mode.layout, torch.cat(mode.outputs.in_order(), dim=1).detach().numpy()
+    layout, theta = mode.layout, mode.outputs.theta().detach().numpy()
     data = _training_data(observations, layout)
     return MultitaskGP(observations, layout, perturbed_fits(data, theta, rng))
 
@@ -114,6 +115,10 @@ def ensemble(
 def _model(observations: Observations, layout: Layout, theta: Array) -> MultitaskGP:
     if np.isnan(observations.y).mean(axis=0).max() >= constants.RARELY_MEASURED:
         theta = with_shared_kernels(TrainingData.of(observations, layout), theta)
+    # An exact count, such as of layers, may have as few values as a game.
+    noise = theta[:, beliefs(layout.shape).slices["log_noise"].start]
+    games = observations.win_or_lose & (noise > 2 * np.log(constants.STEERING_NOISE))
+    theta = np.where(games[:, None], of_a_chance(layout.shape), theta)
     return MultitaskGP(observations, layout, theta[None])
 
 

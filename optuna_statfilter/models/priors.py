@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,12 +11,13 @@ import gpytorch
 import numpy as np
 import torch
 from gpytorch.priors import Prior
+from torch import Tensor
 from torch.distributions import Categorical, Independent, MixtureSameFamily, StudentT
 
-from optuna_statfilter.models.constants import NOISE_FLOOR, STIFF_GROWTH, STIFF_LOG_ODDS
+from optuna_statfilter.models import constants
 from optuna_statfilter.problem.observations import Array
 
-LOG_NOISE = math.log(NOISE_FLOOR), 2.0  # its bounds
+LOG_NOISE = math.log(constants.NOISE_FLOOR), 2.0  # its bounds
 
 
 class Shape(NamedTuple):
@@ -35,27 +37,28 @@ class Belief(NamedTuple):
     centre: Array
     scale: Array
     freedom: Array
+    skew: Array  # how many times as wide the half above the centre is
 
 
 def _table(shape: Shape) -> dict[str, list[tuple[tuple[float, ...], ...]]]:
     """For each hyperparameter: its bounds, its flexible density and its stiff one.
 
-    A density is a centre, a scale and the degrees of freedom. The flexible ones have heavy tails,
-    so that a few trials of an exact, smooth function can overrule them. On a rough function that
-    would fit luck, and the stiff ones predict better.
+    A density is a centre, a scale, the degrees of freedom and any skew. The flexible ones have
+    heavy tails, so that a few trials of an exact, smooth function can overrule them. On a rough
+    function that would fit luck, and the stiff ones predict better.
     """
     d, log = shape.d, math.log
     return {
         # Distances in a cube grow with the root of its dimension.
         "log_lengthscale": [((-4.5, 5), (log(0.5 * d**0.5), 1.5, 4), (log(0.3 * d**0.5), 0.4, 10))],
-        # Parameters matter about equally, but any one may not matter at all.
-        "ard_offset": [((-4, 8), (0, 0.45, 2), (0, 0.6, 4))] * (d - shape.guides)
+        # Parameters matter about equally, but any one may not matter at all; in tuning, many.
+        "ard_offset": [((-4, 8), (0, 0.45, 2), (0, 0.6, 4, 2.5))] * (d - shape.guides)
         + [((-4, 8), *[(-0.4, 0.7, 4)] * 2)] * shape.guides,
         # Warps start at the identity, because with few trials they can explain anything.
-        "input_warp": [((-7, 7), (0, 0.5, 2), (0, 0.3, 10))] * d,
+        "input_warp": [((-7, 7), (0, 0.5, 2), (0, 0.4, 10))] * d,
         # An exact polynomial needs weights that differ by many orders of magnitude. A rough
         # function is mostly a sum of one effect for each parameter.
-        "trend": [((-25, 20), (0, 5, 4), (centre, 0.7, 10)) for centre in (0, -1, -2, 1)]
+        "trend": [((-25, 20), (0, 5, 4), (centre, 0.7, 10)) for centre in (0, -1, -1, 2)]
         + [((-25, 20), *[(0, 3, 4)] * 2)] * shape.pooled,
         # Numbers listed as categories keep to their order, unless the trials say otherwise.
         "log_category_size": [
@@ -65,7 +68,7 @@ def _table(shape: Shape) -> dict[str, list[tuple[tuple[float, ...], ...]]]:
         # A setting such as a momentum or a weight decay has most of its effect near an end.
         "end_warp": [((0, 1), (0, 0.1, 2), (0.45, 0.1, 10))] * shape.plain,
         # Towards a logarithm at the low end, and at the high end.
-        "output_warp": [((0, 16), (0, 0.6, 2), (0, 0.6, 2))] * 2,
+        "output_warp": [((0, 16), (0, 0.6, 2), (0, 1.2, 2))] * 2,
         # Most simulators are exact. The second is the scale of a pruned trial's doubt.
         "log_noise": [
             (LOG_NOISE, (-23, 6, 4), (-5, 1.5, 10)),
@@ -93,19 +96,44 @@ def beliefs(shape: Shape) -> Beliefs:
     table = _table(shape)
     ends = np.cumsum([0, *map(len, table.values())]).tolist()
     rows = [row for rows in table.values() for row in rows]
-    bounds, flexible, stiff = (np.array(part, dtype=float).T for part in zip(*rows, strict=True))
+    bounds, *densities = zip(*rows, strict=True)
+    flexible, stiff = (Belief(*np.array([(*row, 1.0)[:4] for row in part]).T) for part in densities)
+    low, high = np.array(bounds, dtype=float).T
     slices = {name: slice(*ends[i : i + 2]) for i, name in enumerate(table)}
-    return Beliefs(slices, bounds[0], bounds[1], Belief(*flexible), Belief(*stiff))
+    return Beliefs(slices, low, high, flexible, stiff)
+
+
+class SkewedStudentT(StudentT):
+    """Two halves of Student-t densities, of which the upper is ``skew`` times as wide."""
+
+    def __init__(self, loc: Tensor, scale: Tensor, df: Tensor, skew: Tensor) -> None:
+        super().__init__(df, loc, scale, validate_args=False)
+        self._skew = skew
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        folded = value - (value - self.loc).clamp(min=0) * (1 - 1 / self._skew)
+        return super().log_prob(folded) - ((1 + self._skew) / 2).log()
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        size = (super().rsample(torch.Size(sample_shape)) - self.loc).abs()
+        above = torch.rand_like(size) < self._skew / (1 + self._skew)
+        return self.loc + size * torch.where(above, self._skew, -1.0)
 
 
 class MixturePrior(Prior, MixtureSameFamily):
-    """Flexible or stiff as a whole, so that each output's trials choose between the two."""
+    """Flexible or stiff as a whole, so that each output's trials choose between the two.
+
+    Args:
+        log_odds: The stiff component's height at its mode, over the flexible one's. A point
+            estimate compares heights, so with equal weights it would favour the narrower.
+    """
 
     def __init__(self, log_odds: float, *components: Belief) -> None:
         torch.nn.Module.__init__(self)
-        loc, scale, df = torch.from_numpy(np.stack(components, axis=1))
-        each = Independent(StudentT(df, loc, scale, validate_args=False), 1, validate_args=False)
-        odds = Categorical(logits=loc.new_tensor([0.0, log_odds]), validate_args=False)
+        halves = SkewedStudentT(*torch.from_numpy(np.stack(components, axis=1)))
+        each = Independent(halves, 1, validate_args=False)
+        logits = halves.loc.new_tensor([0.0, log_odds]) - each.log_prob(halves.loc)
+        odds = Categorical(logits=logits, validate_args=False)
         MixtureSameFamily.__init__(self, odds, each, validate_args=False)
         self._transform = None
 
@@ -117,9 +145,10 @@ class MixturePrior(Prior, MixtureSameFamily):
 
 def prior(shape: Shape, n: int = 0) -> MixturePrior:
     """For a model of ``n`` trials."""
-    first, last, rate = STIFF_GROWTH
+    first, last, rate = constants.STIFF_GROWTH
     growth = rate * (min(max(n, first), last) - first) if shape.stepped else 0.0
-    return _mixture(shape, STIFF_LOG_ODDS[shape.stepped] + growth)
+    base = constants.STIFF_LOG_ODDS[shape.stepped] + constants.STIFF_PER_PARAMETER * shape.d
+    return _mixture(shape, base + growth)
 
 
 @lru_cache
@@ -157,4 +186,18 @@ def starting_point(shape: Shape, variant: int | None) -> Array:
     theta[place["trend"]][:4] = polynomial, polynomial, polynomial, additive
     theta[place["log_noise"].start] = noise
     theta[place["output_warp"].start] = warp
+    return theta
+
+
+def of_a_chance(shape: Shape) -> Array:
+    """Return the hyperparameters for an objective that is won or lost.
+
+    A trial tells one bit, which is too little to fit them. A fit calls all of it noise, and a
+    search on so flat a model stays where it first won. These let the chance vary as widely as the
+    outcomes do, within a fifth of the space's diameter.
+    """
+    theta, place = beliefs(shape).stiff.centre.copy(), beliefs(shape).slices
+    theta[place["log_lengthscale"]] = math.log(0.2 * shape.d**0.5)
+    theta[place["trend"]] = -2.0
+    theta[place["log_noise"].start] = -0.5
     return theta

@@ -40,11 +40,14 @@ def share_posterior(data: Observations, model: Surrogate, faintest: float) -> Ar
         rows = np.flatnonzero(usable[:, j])
         warped, mean, step, sd = (part[rows, j].numpy() for part in parts)
         log_likelihood = _of_replicates(data.points[rows], warped / sd, step / sd)
-        # What matters is how repeatable values are near the limit, or near the best objective.
-        remoteness = data.y[rows, j] if j < data.n_objectives else np.abs(data.y[rows, j])
-        near = remoteness <= np.quantile(remoteness, 0.75)
-        inputs = model.scaled_inputs(x[rows[near]], j).numpy()
-        log_likelihood[0] += _of_neighbours(inputs, *(v[near] for v in (warped, mean, step, sd)))
+        # Wins and losses agree by chance so often that neighbours prove nothing.
+        if not data.win_or_lose[j]:
+            # What matters is how repeatable values are near the limit, or near the best objective.
+            remoteness = data.y[rows, j] if j < data.n_objectives else np.abs(data.y[rows, j])
+            near = remoteness <= np.quantile(remoteness, 0.75)
+            inputs = model.scaled_inputs(x[rows[near]], j).numpy()
+            values = (v[near] for v in (warped, mean, step, sd))
+            log_likelihood[0] += _of_neighbours(inputs, *values)
         posterior[:, j] = special.softmax(log_likelihood + np.log(_PRIOR))
     return posterior
 

@@ -7,6 +7,7 @@ MOST_GAIN = 1e3  # scales; on a flat start the first real gain has to set the sc
 ABSURD_GAP = 1e6  # times the spread of the other values; exponentials stay short of it
 PENALTY_GAP = 1e3  # likewise for a bad objective value, beyond which no warp leaves the rest apart
 
+MOST_OUTCOMES = 3  # distinct values of an objective that is a game: a win, a draw and a loss
 SAME_POINT = 1e-9  # of each range: below any precision that the model reaches
 
 # Conditions and dependent ranges

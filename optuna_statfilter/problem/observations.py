@@ -19,6 +19,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from optuna_statfilter.problem.constants import MOST_OUTCOMES
+
 Array = NDArray[Any]
 
 
@@ -82,6 +84,16 @@ class Observations:
         """``(M,)`` the root mean square of each output's declared errors; 0 if it has none."""
         declared = ~np.isnan(self.sd) & np.isfinite(self.y)
         return np.sqrt(np.where(declared, self.sd**2, 0).sum(0) / declared.sum(0).clip(min=1))
+
+    @cached_property
+    def win_or_lose(self) -> Array:
+        """``(M,)`` objectives that only tell a win from a loss, or a draw, with no stated error."""
+        found = np.zeros(len(self.outputs), dtype=bool)
+        for j in range(self.n_objectives):
+            values = self.y[np.isfinite(self.y[:, j]), j]
+            few = 1 < len(np.unique(values)) <= min(MOST_OUTCOMES, len(values) / 2)
+            found[j] = few and np.isnan(self.sd[:, j]).all()
+        return found
 
     @property
     def estimated(self) -> Array:

@@ -77,6 +77,17 @@ def test_replicates_with_declared_errors_share_one_true_value():
     assert truth.mean[0, 0] == pytest.approx(truth.mean[0, -1]) and truth.sd[0, 0] < truth.sd[0, 1]
 
 
+@pytest.mark.parametrize("outcomes", [2, 3])
+def test_many_games_at_one_setting_leave_the_other_settings_in_doubt(outcomes):
+    x = np.append([0.2, 0.5, 0.77], np.ones(48))[:, None]
+    lost = np.append(np.ones(3), np.arange(48) % outcomes / (outcomes - 1))
+    noise = noise_of(observe(x, lost))
+    prediction = noise.model.predict(torch.tensor([[0.65], [1.0]], dtype=torch.float64))
+    untried, tried = prediction.warp.inverse(prediction.mean - 2 * prediction.sd).flatten()
+    assert noise.share[0] == 1 and prediction.median()[1] == pytest.approx(0.5, abs=0.03)
+    assert untried < tried - 0.1
+
+
 def test_the_forecast_for_the_filter_is_what_conditioning_on_a_trial_gives():
     noise, x = noise_of(observe(*scattered(n=15))), torch.tensor([[0.5, 0.9]], dtype=torch.float64)
     before = noise.model.predict(x)
@@ -84,7 +95,8 @@ def test_the_forecast_for_the_filter_is_what_conditioning_on_a_trial_gives():
         after_measuring(before, x, noise),
         noise.model.fantasise(x, 1.0).predict(x),
     )
-    torch.testing.assert_close(forecast.sd, surprised.mean - before.mean)
+    torch.testing.assert_close(forecast.sd[..., 0], before.sd[..., 0])
+    torch.testing.assert_close(forecast.sd[..., 1], (surprised.mean - before.mean)[..., 1])
     margin = ASSURED_SDS * surprised.sd * torch.tensor([0, 1])
     torch.testing.assert_close(forecast.mean, before.mean + margin)
 

@@ -22,7 +22,7 @@ from optuna_statfilter.models.layout import Layout
 from optuna_statfilter.models.learner import Learner
 from optuna_statfilter.models.likelihood import MarginalLikelihood
 from optuna_statfilter.models.multitask import MultitaskGP
-from optuna_statfilter.models.priors import Shape, beliefs, prior, starting_point
+from optuna_statfilter.models.priors import Shape, SkewedStudentT, beliefs, prior, starting_point
 from optuna_statfilter.models.signs import Sites, propagate
 from optuna_statfilter.models.targets import TrainingData
 from optuna_statfilter.problem.domain import Axis, Grid
@@ -187,12 +187,27 @@ def test_each_output_chooses_between_the_stiff_prior_and_the_flexible_one():
 
 def test_the_stiff_prior_gains_odds_with_the_trials_only_beside_discrete_parameters():
     def log_odds(stepped):
-        logits = [prior(Shape(3, stepped=stepped), n).mixture_distribution.logits for n in counts]
-        return [float(stiff - flexible) for flexible, stiff in logits]
+        priors = [prior(Shape(5, stepped=stepped), n) for n in counts]
+        each = priors[0].component_distribution
+        heights = [
+            p.mixture_distribution.logits + each.log_prob(each.base_dist.loc) for p in priors
+        ]
+        return [float(stiff - flexible) for flexible, stiff in heights]
 
     counts = 0, 12, 32, 44, 500
-    assert log_odds(True) == pytest.approx([-10, -10, 0, 6, 6])
-    assert log_odds(False) == pytest.approx([-18] * 5)
+    assert log_odds(True) == pytest.approx([0, 0, 10, 16, 16], abs=1e-9)
+    assert log_odds(False) == pytest.approx([-5.2] * 5)
+
+
+def test_the_skewed_density_integrates_to_one_and_agrees_with_its_samples():
+    density = SkewedStudentT(*torch.tensor([1.0, 0.5, 6.0, 2.5], dtype=torch.float64))
+    grid = torch.linspace(-40, 40, 8001, dtype=torch.float64)
+    cdf = torch.cumulative_trapezoid(density.log_prob(grid).exp(), grid).numpy()
+    assert cdf[-1] == pytest.approx(1, abs=1e-5)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        quantiles = np.quantile(density.sample((20_000,)), [0.1, 0.5, 0.9])
+    assert np.interp(quantiles, grid[1:], cdf) == pytest.approx([0.1, 0.5, 0.9], abs=0.01)
 
 
 def test_a_state_dict_carries_the_fit_to_another_model():

@@ -6,11 +6,12 @@ import pytest
 from optuna.distributions import FloatDistribution
 from optuna.trial import create_trial
 
-from optuna_statfilter import recommend, summarize
+from optuna_statfilter import predict, recommend, summarize
 from tests.support.studies import (
     around_the_optimum,
     ask,
     bowl,
+    by_chance,
     noisy_objective,
     run,
     wall,
@@ -88,6 +89,23 @@ def test_noise_in_one_corner_does_not_win_the_study(seed):
     rng, xs = np.random.default_rng(seed), np.linspace(0, 1, 50)
     study = recorded(xs, rng.normal((xs - 0.7) ** 2, 0.005 + 0.9 * (1 - xs) ** 4))
     assert study.best_params["x"] < 0.4 < 0.55 < recommend(study).trial.params["x"] < 0.85
+
+
+def test_an_exact_count_with_three_values_is_no_game():
+    def layers(trial):
+        trial.suggest_float("rate", 0, 1)
+        return trial.suggest_int("layers", 1, 3)
+
+    study = by_chance(layers, 20)
+    estimate = predict(study, {"rate": 0.5, "layers": 1}).values[0]
+    assert [estimate.low, estimate.high] == pytest.approx([1, 1], abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_game_whose_outcome_is_certain_is_answered_with_a_win(seed):
+    xs = np.random.default_rng(seed).random(40)
+    won = np.where(xs < 0.5, xs == xs.min(), np.abs(xs - 0.8) > 0.02)
+    assert recommend(recorded(xs, won, "maximize")).trial.value == 1
 
 
 @pytest.mark.parametrize("seed", range(3))
