@@ -139,7 +139,7 @@ def test_mistakes_in_slack_are_named(logged):
 
 @pytest.mark.outcome
 def test_should_stop_ends_an_ask_and_tell_loop_and_says_why():
-    study, reasons = run(n_trials=0), []
+    study, reasons = run(n_trials=0, seed=1), []
     while len(reasons) < 30 and not (verdict := should_stop(study, patience=8)):
         reasons.append(verdict.reason)
         trial = study.ask()
