@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from gpytorch.priors import Prior
 from torch import Tensor
-from torch.distributions import Categorical, Independent, MixtureSameFamily, StudentT
+from torch.distributions import Categorical, Distribution, Independent, MixtureSameFamily, StudentT
+from torch.distributions.constraints import real
 
 from optuna_statfilter.models import constants
 from optuna_statfilter.problem.observations import Array
@@ -37,7 +38,7 @@ class Belief(NamedTuple):
     centre: Array
     scale: Array
     freedom: Array
-    skew: Array  # how many times as wide the half above the centre is
+    skew: Array | float = 1.0  # how many times as wide the half above the centre is
 
 
 def _table(shape: Shape) -> dict[str, list[tuple[tuple[float, ...], ...]]]:
@@ -51,7 +52,7 @@ def _table(shape: Shape) -> dict[str, list[tuple[tuple[float, ...], ...]]]:
     return {
         # Distances in a cube grow with the root of its dimension.
         "log_lengthscale": [((-4.5, 5), (log(0.5 * d**0.5), 1.5, 4), (log(0.3 * d**0.5), 0.4, 10))],
-        # Parameters matter about equally, but any one may not matter at all; in tuning, many.
+        # Parameters matter about equally, or not at all. The stiff prior expects many idle ones.
         "ard_offset": [((-4, 8), (0, 0.45, 2), (0, 0.6, 4, 2.5))] * (d - shape.guides)
         + [((-4, 8), *[(-0.4, 0.7, 4)] * 2)] * shape.guides,
         # Warps start at the identity, because with few trials they can explain anything.
@@ -97,25 +98,28 @@ def beliefs(shape: Shape) -> Beliefs:
     ends = np.cumsum([0, *map(len, table.values())]).tolist()
     rows = [row for rows in table.values() for row in rows]
     bounds, *densities = zip(*rows, strict=True)
-    flexible, stiff = (Belief(*np.array([(*row, 1.0)[:4] for row in part]).T) for part in densities)
+    flexible, stiff = (Belief(*np.array([Belief(*row) for row in part]).T) for part in densities)
     low, high = np.array(bounds, dtype=float).T
     slices = {name: slice(*ends[i : i + 2]) for i, name in enumerate(table)}
     return Beliefs(slices, low, high, flexible, stiff)
 
 
-class SkewedStudentT(StudentT):
+class SkewedStudentT(Distribution):
     """Two halves of Student-t densities, of which the upper is ``skew`` times as wide."""
 
+    support = real
+
     def __init__(self, loc: Tensor, scale: Tensor, df: Tensor, skew: Tensor) -> None:
-        super().__init__(df, loc, scale, validate_args=False)
-        self._skew = skew
+        super().__init__(loc.shape, validate_args=False)
+        self.loc, self._skew = loc, skew
+        self._even = StudentT(df, loc, scale, validate_args=False)
 
     def log_prob(self, value: Tensor) -> Tensor:
         folded = value - (value - self.loc).clamp(min=0) * (1 - 1 / self._skew)
-        return super().log_prob(folded) - ((1 + self._skew) / 2).log()
+        return self._even.log_prob(folded) - ((1 + self._skew) / 2).log()
 
-    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        size = (super().rsample(torch.Size(sample_shape)) - self.loc).abs()
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        size = (self._even.sample(torch.Size(sample_shape)) - self.loc).abs()
         above = torch.rand_like(size) < self._skew / (1 + self._skew)
         return self.loc + size * torch.where(above, self._skew, -1.0)
 
@@ -124,8 +128,8 @@ class MixturePrior(Prior, MixtureSameFamily):
     """Flexible or stiff as a whole, so that each output's trials choose between the two.
 
     Args:
-        log_odds: The stiff component's height at its mode, over the flexible one's. A point
-            estimate compares heights, so with equal weights it would favour the narrower.
+        log_odds: The log of the stiff component's height at its mode over the flexible one's. A
+            point estimate compares heights, so with equal weights it would favour the narrower.
     """
 
     def __init__(self, log_odds: float, *components: Belief) -> None:
