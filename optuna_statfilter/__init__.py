@@ -15,8 +15,10 @@ _MODULES = {
     "constrain": "study.declaring",
     "predict": "report.prediction",
     "recommend": "report.recommendation",
+    "report_values": "study.declaring",
     "revise_constraint": "study.declaring",
     "set_objective_sd": "study.declaring",
+    "should_prune": "pruner",
     "should_stop": "report.stopping",
     "summarize": "report.summary",
     "tradeoff": "report.curve",
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     )
     from optuna_statfilter.acquisition.filter import Filter as Filter
     from optuna_statfilter.pruner import StatFilterPruner as StatFilterPruner
+    from optuna_statfilter.pruner import should_prune as should_prune
     from optuna_statfilter.report.curve import tradeoff as tradeoff
     from optuna_statfilter.report.prediction import predict as predict
     from optuna_statfilter.report.recommendation import Recommendation as Recommendation
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
     from optuna_statfilter.report.summary import summarize as summarize
     from optuna_statfilter.sampler import StatFilterSampler as StatFilterSampler
     from optuna_statfilter.study.declaring import constrain as constrain
+    from optuna_statfilter.study.declaring import report_values as report_values
     from optuna_statfilter.study.declaring import revise_constraint as revise_constraint
     from optuna_statfilter.study.declaring import set_objective_sd as set_objective_sd
 

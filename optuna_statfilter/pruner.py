@@ -1,30 +1,33 @@
-"""The Optuna pruner."""
+"""The Optuna pruner, and its counterpart for several objectives."""
 
 from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from optuna import Study
 from optuna.pruners import BasePruner
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial, Trial, TrialState
 
-from optuna_statfilter.problem.curves import CurveModel
 from optuna_statfilter.problem.feasibility import excess
-from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study import constants
 from optuna_statfilter.study.identity import PerStudy
 from optuna_statfilter.study.known import Known
-from optuna_statfilter.study.pruning import curve_model, curve_of, has_diverged
-from optuna_statfilter.study.results import Results
+from optuna_statfilter.study.pruning import reports_of
+from optuna_statfilter.study.results import Results, signs_of
+from optuna_statfilter.study.standings import Standings
 from optuna_statfilter.study.storage import (
     all_trials,
+    audited_steps,
     earlier_attempts,
     measurements,
+    slot_of,
     study_records,
+    write_audit,
 )
 
 _LOCK = threading.Lock()  # threads share a view, which is not replaced in one step
@@ -35,9 +38,10 @@ class StatFilterPruner(BasePruner):
     """Stop a trial once its chance of ending acceptable to the filter does not pay for the rest.
 
     A trial that has set a violated constraint is pruned at once, unless the sampler has slack for
-    it. Otherwise it is compared with the best feasible trial, by a model of how the study's
-    learning curves go on. It works with any sampler, and `StatFilterSampler` learns from the same
-    model how pruned trials would have ended.
+    it or it was given with a ``step``. Otherwise its final values are forecast from its parameters
+    and its curves, and compared with the best feasible trials. A few trials that would be pruned
+    run to the end, to test the forecast. It works with any sampler, and `StatFilterSampler` learns
+    from the same forecasts.
 
     Example:
         >>> optuna.create_study(sampler=StatFilterSampler(), pruner=StatFilterPruner())
@@ -47,64 +51,94 @@ class StatFilterPruner(BasePruner):
         self._views: PerStudy[_View] = PerStudy(_View)
 
     def prune(self, study: Study, trial: FrozenTrial) -> bool:
-        measured = measurements(trial, all_trials(study) if earlier_attempts(trial) else ())
+        trials = all_trials(study)
+        measured = measurements(trial, trials if earlier_attempts(trial) else ())
         slack = Known.of(study.sampler).slack
-        beyond = {name: c for name, m in measured.items() if (c := float(excess(*m[:3]))) > 0}
+        beyond = {n: float(excess(*m[:3])) for n, m in measured.items() if m.step is None}
+        beyond = {name: c for name, c in beyond.items() if c > 0}
         if any(c > slack.get(name, 0) for name, c in beyond.items()):
             return True
-        if trial.last_step is None:
+        if not (reports := reports_of(trial, signs_of(study))):
             return False
-        trials = all_trials(study)
+        allowed = {name: slack.get(name, 0.0) for name in reports if isinstance(name, str)} | beyond
         limits = {name: (m.at_most, m.at_least) for name, m in measured.items() if m.declared}
         with _LOCK, np.errstate(all="ignore"):
             view = self._views.take(study.study_name, trials, trial.number)
-            if (trial.number, limits) != view.asked:
-                view.refresh(study, trials, limits)
-                view.asked = trial.number, limits
-            return view.is_hopeless(trial, beyond)
+            standings = view.current(study, trials, trial.number, limits)
+            if diverged := [key for key, own in reports.items() if own.diverged]:
+                return any(standings.is_lost(key, reports[key]) for key in diverged)
+            if audited_steps(trial):
+                return False
+            if not (forecasts := standings.hopeless(trial, reports, allowed, view.stalled)):
+                return False
+            # Pruning alone would never find out that a forecast is wrong.
+            affordable = sum(map(audited_steps, trials)) <= constants.AUDIT_SHARE * view.total
+            if not (affordable and standings.is_untested(forecasts)):
+                return True
+            left = max(
+                found.length[0] - len(reports[key].steps) for key, found in forecasts.items()
+            )
+            write_audit(slot_of(study, trial), math.ceil(left))
+            return False
+
+
+def should_prune(trial: Trial) -> bool:
+    """Return whether the filter is unlikely to accept ``trial``, with any number of objectives.
+
+    This is ``trial.should_prune()`` with `StatFilterPruner`, whatever pruner the study has.
+
+    Example:
+        >>> report_values(trial, [loss, latency], epoch)
+        >>> if should_prune(trial):
+        ...     raise optuna.TrialPruned
+    """
+    if not isinstance(trial, Trial):
+        return trial.should_prune()
+    pruner = trial.study.pruner if isinstance(trial.study.pruner, StatFilterPruner) else _ANY_STUDY
+    return pruner.prune(trial.study, slot_of(trial.study, trial).read())
 
 
 @dataclass
 class _View:
-    """What the finished trials come to. It is made again only when they may have changed it."""
+    """The standings of one study. They are made again once they may have changed enough."""
 
+    standings: Standings | None = None
     asked: object = None
     basis: object = None
-    ended: frozenset[int] = frozenset()
-    sign: float = 1.0
-    f: Array = field(default_factory=lambda: np.empty(0))  # of the completed trials, to minimise
-    c: Array = field(default_factory=lambda: np.empty((0, 0)))
-    names: Sequence[str] = ()
-    model: CurveModel | None = None
-    recovers: bool = False  # whether a completed trial has reported NaN
+    counted: Counter[TrialState] = field(default_factory=Counter)
+    missed: int = 0  # reports that other trials have probably made since
+    total: int = 0  # reports of all trials
+    moved: dict[int, tuple[int, int]] = field(default_factory=dict)
+    stalled: list[int] = field(default_factory=list)
 
-    def refresh(
-        self, study: Study, trials: Sequence[FrozenTrial], limits: dict[str, tuple[float, float]]
-    ) -> None:
-        ended = [trial for trial in trials if trial.state in _ENDED]
-        news = [trial for trial in ended if trial.number not in self.ended]
-        basis = limits, len(study_records(study).revisions)
+    def current(
+        self, study: Study, trials: Sequence[FrozenTrial], number: int, limits: object
+    ) -> Standings:
+        """Return the standings for trial ``number``, which has declared these ``limits``."""
+        basis, states = self.basis, Counter(trial.state for trial in trials)
+        if (number, limits) != self.asked:
+            self.asked, self.basis = (number, limits), (limits, len(study_records(study).revisions))
+        self.missed += states[TrialState.RUNNING] - 1
+        news = [(states[state] - self.counted[state], states[state]) for state in _ENDED]
         # A lower bar could only prune more, so an old one is safe for a while.
-        if basis == self.basis and len(news) <= constants.STALE_SHARE * len(ended):
-            return
-        results = Results(study, trials)
-        sign, complete = results.signs[0], results.trials[-constants.MOST_CURVES :]
-        pruned = [t for t in ended if t.state == TrialState.PRUNED][-constants.MOST_CURVES :]
-        self.model = curve_model([curve_of(trial, sign) for trial in [*complete, *pruned]])
-        self.recovers = any(any(map(math.isnan, t.intermediate_values.values())) for t in complete)
-        self.sign, self.f, self.names = sign, sign * results.f[:, 0], results.constraint_names
-        self.c = results.constraints.c
-        self.basis, self.ended = basis, frozenset(trial.number for trial in ended)
+        stale = any(
+            new > constants.STALE_SHARE * n for new, n in [*news, (self.missed, self.total)]
+        )
+        if self.standings is None or stale or basis != self.basis:
+            self.standings = Standings(Results(study, trials, with_running=True))
+            self.counted, self.missed = states, 0
+            self._follow_running(trials, self.standings.counts)
+        return self.standings
 
-    def is_hopeless(self, trial: FrozenTrial, beyond: dict[str, float]) -> bool:
-        """Against the best trial that is violated no more than this one, which is ``beyond``."""
-        allowed = [beyond.get(name, 0) for name in self.names]
-        bar = self.f[(self.c <= allowed).all(axis=1)].min(initial=np.inf)
-        curve, model = curve_of(trial, self.sign), self.model
-        if has_diverged(trial, self.sign):
-            lost = sum(not curve or step > curve.steps[-1] for step in trial.intermediate_values)
-            return not self.recovers and (model is not None or lost >= constants.LOST_REPORTS)
-        if not (curve and model and model.count >= constants.FEWEST_CURVES and bar < np.inf):
-            return False
-        price = constants.WORTH_A_TRAINING * model.remaining(curve.steps[-1])
-        return model.chance_below(curve, bar) < price and not model.may_overtake(curve)
+    def _follow_running(self, trials: Sequence[FrozenTrial], counts: Mapping[int, int]) -> None:
+        """Note the running trials that have stopped reporting, as a dead worker's has."""
+        self.total, before, self.moved = sum(counts.values()), self.moved, {}
+        for number in (t.number for t in trials if t.state == TrialState.RUNNING):
+            count, total = before.get(number, (-1, 0))
+            now = counts.get(number, 0)
+            self.moved[number] = now, (total if now == count else self.total)
+        patience = constants.SLOWEST_WORKER * len(self.moved)
+        self.stalled = [n for n, (_, total) in self.moved.items() if self.total - total > patience]
+
+
+_ANY_STUDY = StatFilterPruner()

@@ -208,7 +208,8 @@ class StatFilterSampler(BaseSampler):
         with isolated():
             trials = all_trials(study)
             for attempt in range(ATTEMPTS):
-                results = Results(study, trials, self.known).for_search(trial.number)
+                results = Results(study, trials, self.known, with_running=True)
+                results = results.for_search(trial.number)
                 space, state = self._state(study, results, trial, whole, settled, attempt)
                 design = self._design(study, trials, space)
                 suggestion = start_up(state, design, trial.number) or self._suggest(

@@ -120,7 +120,7 @@ def test_reports_that_say_nothing_of_the_end_are_not_trusted():
         return bowl(x, y)
 
     data = observed(pruned_study(function, 40))
-    assert (np.isnan(data.y[25:, 0]) | (data.doubt[25:] > 2)).all() and len(data.outputs) == 1
+    assert (np.isnan(data.y[25:, 0]) | (data.doubt[25:, 0] > 2)).all() and len(data.outputs) == 1
 
 
 def test_a_run_that_diverges_is_pruned():

@@ -7,7 +7,6 @@ RESTORING_BETA = 0.999  # while nothing is feasible, so that the least violation
 MARGIN_DRAWS = 8  # the integrand is smooth, and only the candidates' order matters
 OBJECTIVE_WEIGHT = 0.3  # in restoration, so that a good objective only breaks near ties
 REFERENCE_MARGIN = 0.6  # of the front's extent; nearer, its ends are never extended
-MOST_BOXES = 1000  # their number is exponential in the objectives; the smallest are left out
 SURELY_MET = 6.0  # sds inside its limit, beyond which a constraint need not be integrated
 AREA_BACK_OFF = 0.7  # sds beyond the predicted violation, as the search keeps from a limit
 

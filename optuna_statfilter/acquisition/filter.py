@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from optuna_statfilter.acquisition.boxes import carve, everything, largest
 from optuna_statfilter.acquisition.constants import BETA, GAMMA
+from optuna_statfilter.problem.boxes import carve, everything, largest
 
 
 def violation(c: Tensor, lower: Tensor | float = -math.inf) -> Tensor:

@@ -46,7 +46,7 @@ class Targets(NamedTuple):
             exact.astype(float),
             sign,
             sd,
-            observations.doubt * is_objective[:, None].astype(float),
+            observations.doubt.T,
             np.zeros(y.shape),
             np.zeros_like(low),
             low,

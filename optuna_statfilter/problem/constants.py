@@ -10,6 +10,8 @@ PENALTY_GAP = 1e3  # likewise for a bad objective value, beyond which no warp le
 MOST_OUTCOMES = 3  # distinct values of an objective that is a game: a win, a draw and a loss
 SAME_POINT = 1e-9  # of each range: below any precision that the model reaches
 
+MOST_BOXES = 1000  # their number is exponential in the objectives; the smallest are left out
+
 # Conditions and dependent ranges
 RETIRED_AFTER = 5  # trials without a parameter, after which it is taken to be dropped
 MOST_PARENTS = 3  # of one condition; more could explain any coincidence
@@ -24,9 +26,14 @@ LEAST_MARGIN = 1e-3  # sds; a border passes so close between two trials only by 
 MOST_COMBINED = 7  # parameters whose pairs and triples are tried as a limit's parents: 56 tables
 
 # Learning curves
-RUNG = 0.3  # the log of the ratio between rungs, as curves change ever more slowly
-CURVE_WIDTH = 0.2  # of the way from a first report to the best end: where the scale turns to a log
-CURVE_PRIOR = 10.0, 0.2, 0.5  # sds by which the three weights may differ from the next rung's
-CURVE_DOUBT = 0.5  # of the change from rung to rung, counted as one more curve's error
-CURVE_PERSISTENCE = 3.0  # over the count of curves: twice the correlation of neighbouring rungs
+RUNG = 0.4  # the log of the ratio between rungs, as curves change ever more slowly
+CURVE_WIDTH = 0.05  # of the way from a first report to the best end: where the scale turns to a log
+CURVE_SLOPES = 0.3, 0.2  # prior sds of the change over a rung, per unit of level and of slope
+CURVE_PERSISTENCE = 0.55  # the correlation of a rung's error with the sum of those before it
+CURVE_FREEDOM = 4  # of a forecast's Student-t, as a few curves take a turn that no other has
+UNSEEN_CHANGE = 0.5  # sd of the share by which a lead changes beyond the longest curve
+UNSEEN_LENGTH = 4  # times the longest curve: how long a trial is taken to be until one completes
+# What a regression leaves, as shares of the change that it predicts, and their prior weights.
+RESIDUAL_SIZES = {1 / 64: 0.05, 1 / 16: 0.1, 1 / 8: 0.15, 1 / 4: 0.25, 1 / 2: 0.25, 1.0: 0.2}
+SHARES_BY_PARAMETERS = 0.5, 0.95  # of that variance, which a trial with like parameters shares
 DOUBTS = 1e-3, 2.5  # never a measurement; nor so vague that the sampler would return for ever

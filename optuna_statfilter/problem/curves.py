@@ -1,8 +1,9 @@
-"""Forecast a trial's final value from the start of its learning curve.
+"""Forecast a trial's final value from its parameters and the start of its learning curve.
 
-The steps are cut at rungs, each some way beyond the last. Going backwards, the forecast at a rung
-is a regression of the next rung's forecast on a curve's level and slope. So a pruned trial informs
-every rung that it passed, and each rung's doubt adds to that of the later ones.
+The steps are cut at rungs, each some way beyond the last. A `Regression` for each rung predicts a
+curve's change until the next one, from its level, its slope and its parameters. It learns from
+every curve that crossed that rung, whether it completed, was pruned later or still runs. A forecast
+chains the rungs that are left, and their doubts add up.
 """
 
 from __future__ import annotations
@@ -11,19 +12,23 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 from scipy.stats import rankdata
 
 from optuna_statfilter.problem import constants
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.problem.regression import Regression, similarity
+
+_TINY = 1e-6  # on the scale of a forecast; it keeps the doubt about identical curves above 0
 
 
 class Curve(NamedTuple):
-    """Finite reports in the order of their steps, and the objective; NaN unless it completed."""
+    """One output of one trial, oriented to minimise."""
 
-    steps: Array
+    steps: Array  # of its finite reports, in order
     values: Array
-    final: float
+    final: float  # NaN unless the trial completed
+    x: Array  # (d,) its parameters in the unit cube, with no NaN
 
 
 class _Scale(NamedTuple):
@@ -39,118 +44,158 @@ class _Scale(NamedTuple):
         return self.best + self.width * np.sinh(z.clip(-30, 30))
 
 
-class _Rung(NamedTuple):
-    weights: Array  # (3,) of 1, the level and the slope
-    covariance: Array  # (3, 3) of those
-    variance: float  # of the final value about the forecast
-    freedom: float
-    signal: float  # the variance of the forecasts among the trials that got this far
+class Forecast(NamedTuple):
+    """Student-t distributions of ``N`` final values, on a ``scale``."""
+
+    mean: Array
+    sd: Array
+    length: Array  # the count of reports at which each trial is expected to end
+    scale: _Scale
+
+    def quantile(self, level: float) -> Array:
+        return self.scale.inverse(self.mean + self.sd * stdtrit(constants.CURVE_FREEDOM, level))
+
+    def chance_below(self, bar: Array | float) -> Array:
+        return stdtr(constants.CURVE_FREEDOM, (self.scale.forward(bar) - self.mean) / self.sd)
 
 
 class CurveModel:
-    """Fitted to ``curves``, at least one of which completed; both are oriented to minimise."""
+    """Fitted to ``curves``, whose reports have the direction ``sign``.
 
-    def __init__(self, curves: Sequence[Curve]) -> None:
-        finals = np.array([curve.final for curve in curves])
+    Attributes:
+        steps: Of the longest curve.
+        finals: Of the completed curves, on the scale of a forecast.
+    """
+
+    def __init__(self, curves: Sequence[Curve], sign: float) -> None:
+        self.steps = max((curve.steps for curve in curves), key=lambda steps: steps[-1])
+        count = 2 + int(np.log(len(self.steps)) / constants.RUNG)
+        self._places = np.unique(np.geomspace(1, len(self.steps), count).round().astype(int))
+        self._reports, self._finals = _scales(curves, sign)
+        self._x = np.array([curve.x for curve in curves])
+        correlation, levels = similarity(self._x, self._x), self._levels(curves)
+        finals = self._finals.forward(np.array([curve.final for curve in curves]))
+        self.finals = finals[np.isfinite(finals)]
+        self._complete, lengths = np.isfinite(finals), self.lengths(curves)
+
+        def regression(rows: Array, features: Array, y: Array, sds: Array) -> Regression:
+            size = float(np.sqrt(np.square(y[rows]).mean())) + _TINY
+            return Regression(correlation[rows][:, rows], features[rows], y[rows], sds, size)
+
+        self._rungs = []
+        for k, (here, there) in enumerate(zip(self._places, self._places[1:], strict=False)):
+            rows = (lengths >= there) | self._complete & (lengths > here)
+            change, sds = levels[:, k + 1] - levels[:, k], np.array(constants.CURVE_SLOPES)
+            self._rungs.append((rows, regression(rows, _state(levels, k), change, sds)))
+        self._worst = np.where(lengths[:, None] >= self._places, levels, -np.inf).max(axis=0)
+        self._spread = float(levels[:, 0].std())
+        self._last = self._length = None
+        if self._complete.any():
+            # The objective may be another metric than the reports, or the best of them.
+            last, sds = levels[:, -1:], np.array(constants.CURVE_SLOPES[:1])
+            self._last = regression(self._complete, last, finals - last[:, 0], sds)
+            self._typical = np.log(lengths[self._complete]).mean()
+            offsets = np.log(lengths) - self._typical
+            sds = np.full(self._x.shape[1], 5 * offsets[self._complete].std())
+            self._length = regression(self._complete, self._x, offsets, sds)
+
+    @classmethod
+    def of(cls, curves: Sequence[Curve]) -> CurveModel | None:
+        """Return None while the curves do not show in which direction the reports get better."""
         complete = [curve for curve in curves if np.isfinite(curve.final)]
-        self.count = len(complete)
-        self.steps = max((curve.steps for curve in complete), key=lambda steps: steps[-1])
-        places = np.geomspace(1, len(self.steps), 2 + int(np.log(len(self.steps)) / constants.RUNG))
-        self._at = self.steps[np.unique(places.round().astype(int)) - 1]
-        self._reports, self._finals = _scales(complete)
+        last, final = np.reshape([(c.values[-1], c.final) for c in complete], (-1, 2)).T
+        if len(complete) > 2:
+            agreement = np.cov(rankdata(last), rankdata(final), bias=True)
+            return cls(curves, -1.0 if agreement[0, 1] < -0.5 * agreement[1, 1] else 1.0)
+        improving = sum(np.sign(curve.values[0] - curve.values[-1]) for curve in curves) > 0
+        return cls(curves, 1.0) if improving or (complete and (last == final).all()) else None
 
-        features = np.array([self._features(curve) for curve in curves])  # (n, rungs, 3)
-        reached = np.where(np.isfinite(finals), len(self._at), [self._rung(c) + 1 for c in curves])
-        targets, known = self._finals.forward(finals), np.isfinite(finals)
-        later = _Rung(np.array([0.0, 1.0, 0.0]), np.zeros((3, 3)), 0.0, np.inf, 0.0)
-        self._rungs: list[_Rung] = []
-        for k in reversed(range(len(self._at))):
-            later = _regress(features[known, k], targets[known], later)
-            targets, known = features[:, k] @ later.weights, reached > k
-            self._rungs.insert(0, later._replace(signal=float(targets[known].var())))
+    def lengths(self, curves: Sequence[Curve]) -> Array:
+        """Return ``(N,)`` how many of `steps` each curve has reached."""
+        return np.searchsorted(self.steps, [curve.steps[-1] for curve in curves], side="right")
 
-    def estimate(self, curve: Curve) -> tuple[float, float]:
-        """The final value, and its variance over that of such forecasts; NaN before any rung."""
-        if (k := self._rung(curve)) < 0:
-            return np.nan, np.inf
-        mean, variance = self._forecast(curve, k)
-        doubt = np.clip(variance / max(self._rungs[k].signal, 1e-300), *constants.DOUBTS)
-        return float(self._finals.inverse(np.array(mean))), float(doubt)
+    def forecast(self, curves: Sequence[Curve]) -> Forecast:
+        """Return the final values of ``curves`` that have not ended; NaN before the first rung."""
+        x, levels = np.array([curve.x for curve in curves]), self._levels(curves)
+        correlation, lengths = similarity(x, self._x), self.lengths(curves)
+        going_on, length = self._survival(correlation, x, lengths)
+        start, variance = self._places.searchsorted(lengths, "right") - 1, np.zeros(len(x))
+        for k, (rows, regression) in enumerate(self._rungs):
+            if not (own := np.flatnonzero(start <= k)).size:
+                continue
+            change, doubt = regression.predict(correlation[own][:, rows], _state(levels[own], k))
+            p = going_on[own, k]
+            levels[own, k + 1] = levels[own, k] + p * change
+            carried = variance[own] * np.square(1 + p * regression.slopes[0])
+            variance[own] = _added(carried, p * doubt + p * (1 - p) * change**2)
+        mean = levels[:, -1]
+        # Where a trial may run longer than any other has, any lead may shrink or grow.
+        lead = np.hypot(mean - self._reports.forward(self._reports.best), self._spread)
+        variance = _added(variance, going_on[:, -1] * np.square(constants.UNSEEN_CHANGE * lead))
+        if self._last:
+            change, doubt = self._last.predict(correlation[:, self._complete], mean[:, None])
+            mean, variance = mean + change, variance + doubt
+        sd = np.sqrt(variance) + _TINY
+        return Forecast(np.where(start < 0, np.nan, mean), sd, length, self._finals)
 
-    def chance_below(self, curve: Curve, bar: float) -> float:
-        if (k := self._rung(curve)) < 0:
-            return 1.0
-        mean, variance = self._forecast(curve, k)
-        z = (self._finals.forward(bar) - mean) / max(variance, 1e-300) ** 0.5
-        return float(stdtr(self._rungs[k].freedom, z))
+    def at_own_pace(self, curve: Curve, length: float) -> float:
+        """Return the final value if ``curve`` goes on to ``length``, slowing as it has so far.
 
-    def may_overtake(self, curve: Curve) -> bool:
-        """Whether its own pace, slowing as it has so far, would end below every completed curve.
-
-        The regression knows only the shapes that it has seen, and a slow starter may have another.
+        The regressions know only the shapes that they have seen, and a slow starter may have
+        another. Before it shows a pace, one that starts worse than all others may end anywhere.
         """
         if len(curve.steps) < 3:
-            return True
+            k = self._places.searchsorted(self.lengths([curve])[0], "right") - 1
+            return -np.inf if self._levels([curve])[0, k] >= self._worst[k] else np.inf
         unit = (self.steps[-1] - self.steps[0]) / max(len(self.steps) - 1, 1) or 1.0
         rows = [(len(curve.steps) - 1) // 4, len(curve.steps) // 2, -1]
         t = (curve.steps[rows] - curve.steps[0]) / unit + 1
         values = (curve.values[rows] - self._reports.best) / self._reports.width
         before, now = -np.diff(values) / np.diff(t)
         if now <= 0:
-            return False
+            return np.inf
         middles = np.sqrt(t[1:] * t[:-1])
         slowing = np.log(max(before / now, 1.0)) / np.log(middles[1] / middles[0])
-        ahead = np.linspace(t[-1], max((self.steps[-1] - curve.steps[0]) / unit + 1, t[-1]), 16)
-        return bool(np.trapezoid(now * (ahead / middles[1]) ** -slowing, ahead) > values[-1])
+        ahead = np.geomspace(t[-1], max(length, t[-1]), 16)
+        end = values[-1] - np.trapezoid(now * (ahead / middles[1]) ** -slowing, ahead)
+        return float(self._finals.best + self._finals.width * end)
 
-    def remaining(self, step: float) -> float:
-        """The share of a whole training that is left after ``step``."""
-        return float((self.steps > step).mean())
+    def _levels(self, curves: Sequence[Curve]) -> Array:
+        """Return ``(N, rungs)`` the curves' values, which stay level after their last report."""
+        at = self.steps[self._places - 1]
+        return self._reports.forward(np.array([np.interp(at, c.steps, c.values) for c in curves]))
 
-    def _rung(self, curve: Curve) -> int:
-        return int(np.searchsorted(self._at, curve.steps[-1], side="right")) - 1
+    def _survival(self, correlation: Array, x: Array, lengths: Array) -> tuple[Array, Array]:
+        """Return ``(N, rungs)`` the chances of going beyond each rung, and the likely lengths."""
+        if self._length is None:
+            length = np.full(len(x), constants.UNSEEN_LENGTH * len(self.steps))
+            return np.ones((len(x), len(self._places))), length
+        offset, variance = self._length.predict(correlation[:, self._complete], x)
+        centre, sd = (self._typical + offset)[:, None], np.sqrt(variance)[:, None]
+        counts = np.column_stack([np.tile(self._places, (len(x), 1)), lengths])
+        longer = stdtr(constants.CURVE_FREEDOM, (centre - np.log(counts + 0.5)) / sd)
+        # The length that one in ten of such trials exceeds, given how far each has come.
+        far = centre - sd * stdtrit(constants.CURVE_FREEDOM, 0.1 * longer[:, -1:])
+        return (longer[:, :-1] / longer[:, -1:]).clip(max=1), np.exp(far[:, 0].clip(max=20))
 
-    def _features(self, curve: Curve) -> Array:
-        levels = self._reports.forward(np.interp(self._at, curve.steps, curve.values))
-        earlier = levels[np.maximum(np.arange(len(levels)) - 2, 0)]
-        return np.column_stack([np.ones_like(levels), levels, levels - earlier])
 
-    def _forecast(self, curve: Curve, k: int) -> tuple[float, float]:
-        features, rung = self._features(curve)[k], self._rungs[k]
-        return features @ rung.weights, rung.variance + features @ rung.covariance @ features
+def _state(levels: Array, k: int) -> Array:
+    """Return ``(N, 2)`` each curve's level and slope at rung ``k``."""
+    return np.column_stack([levels[:, k], levels[:, k] - levels[:, max(k - 2, 0)]])
 
 
-def _scales(complete: Sequence[Curve]) -> tuple[_Scale, _Scale]:
-    """Of the reports and of the objective, which may be another metric and run the other way."""
-    first, last, final = np.array([(c.values[0], c.values[-1], c.final) for c in complete]).T
-    agreement = np.cov(rankdata(last), rankdata(final), bias=True)
-    sign = -1.0 if len(last) > 2 and agreement[0, 1] < -0.5 * agreement[1, 1] else 1.0
+def _added(first: Array, second: Array) -> Array:
+    """Return the variance of a sum of two rungs' errors, which are correlated."""
+    return first + second + 2 * constants.CURVE_PERSISTENCE * np.sqrt(first * second)
+
+
+def _scales(curves: Sequence[Curve], sign: float) -> tuple[_Scale, _Scale]:
+    """Return those of the reports and of the final values, which may be another metric."""
+    complete = [curve for curve in curves if np.isfinite(curve.final)]
+    ends = [(c.values[0], c.values[-1], c.final) for c in complete]
+    first, last, final = np.array(ends or [c.values[[0, -1, -1]] for c in curves]).T
     best = sign * (sign * last).min()
     early = constants.CURVE_WIDTH * np.median(np.abs(first - best))
     width = max(np.median(np.abs(last - best)), early) or 1.0
     units = np.ptp(final) / np.ptp(last) if np.ptp(last) and np.ptp(final) else 1.0
     return _Scale(best, sign * width), _Scale(final.min(), width * units)
-
-
-def _regress(features: Array, targets: Array, later: _Rung) -> _Rung:
-    """Ridge regression towards the next rung's weights, with a variance that few curves widen."""
-    change = targets - features @ later.weights
-    pace = constants.CURVE_DOUBT**2 * np.square(change).mean()
-    variance = pace + 1e-12
-    for _ in range(3):
-        precision = (
-            np.diag(np.array(constants.CURVE_PRIOR) ** -2.0) + features.T @ features / variance
-        )
-        covariance = np.linalg.inv(precision + 1e-13 * precision.trace() * np.eye(3))
-        shift = covariance @ features.T @ change / variance
-        fitted = (features @ covariance * features).sum() / variance
-        freedom = 1 + max(len(targets) - fitted, 0)
-        variance = (pace + np.square(change - features @ shift).sum()) / freedom + 1e-12
-    # Welch and Satterthwaite's degrees of freedom for a sum of variances.
-    total = variance + later.variance
-    freedom = total**2 / (variance**2 / freedom + later.variance**2 / later.freedom)
-    # With few curves the weights miss what persists, so one rung's error foretells the next's.
-    total += constants.CURVE_PERSISTENCE / len(targets) * (variance * later.variance) ** 0.5
-    return _Rung(
-        later.weights + shift, covariance + later.covariance, total, min(freedom, len(targets)), 0.0
-    )

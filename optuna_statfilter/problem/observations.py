@@ -46,7 +46,7 @@ class Observations:
         y: ``(n, M)`` objectives, then constraints. NaN is unobserved. An infinity gives only
             the sign: ``inf`` is violated, ``-inf`` is satisfied.
         sd: ``(n, M)`` standard errors that the user declared for ``y``; NaN where there is none.
-        doubt: ``(n,)`` 0, or the relative variance of an objective forecast for a pruned trial.
+        doubt: ``(n, M)`` 0, or the relative variance of a forecast from a learning curve.
         feasible: ``(n,)`` whether the trial has a result, and met every constraint.
         eligible: ``(n,)`` whether the trial completed at a point that could be suggested today.
         numbers: ``(n,)`` trial numbers.
@@ -72,7 +72,8 @@ class Observations:
     def select(self, outputs: Array) -> Observations:
         """Return the observations with only the columns ``outputs``."""
         kept = tuple(self.outputs[j] for j in outputs)
-        return replace(self, y=self.y[:, outputs], sd=self.sd[:, outputs], outputs=kept)
+        columns = {name: getattr(self, name)[:, outputs] for name in ("y", "sd", "doubt")}
+        return replace(self, **columns, outputs=kept)
 
     @cached_property
     def points(self) -> Array:
@@ -97,7 +98,7 @@ class Observations:
 
     @property
     def estimated(self) -> Array:
-        return self.doubt > 0
+        return self.doubt.any(axis=1)
 
     @property
     def units(self) -> Array:

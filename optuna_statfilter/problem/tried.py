@@ -32,6 +32,9 @@ class Tried:
     def __len__(self) -> int:
         return len(self.x)
 
+    def __getitem__(self, rows: Array) -> Tried:
+        return Tried(self.x[rows], self.low[rows], self.high[rows])
+
     def __add__(self, other: Tried) -> Tried:
         pairs = (self.x, other.x), (self.low, other.low), (self.high, other.high)
         return Tried(*map(np.vstack, pairs))

@@ -43,6 +43,7 @@ def _with_known_objective(state: State) -> State:
         return (values - offset) / scale
 
     y = np.hstack([scaled(observations.x), observations.y[:, k:]])
-    sd = np.where(np.arange(y.shape[1]) < k, 0.0, observations.sd)
-    observations = replace(observations, y=y, sd=sd, doubt=np.zeros(len(y)))
+    modelled = np.arange(y.shape[1]) >= k
+    sd, doubt = np.where(modelled, observations.sd, 0.0), observations.doubt * modelled
+    observations = replace(observations, y=y, sd=sd, doubt=doubt)
     return replace(state, observations=observations, domain=replace(state.domain, objective=scaled))

@@ -39,6 +39,7 @@ def screened(state: State) -> State:
     others = plain[np.argsort(-nearness, kind="stable")[room:]]
     kept = np.setdiff1d(np.arange(len(data.outputs)), others)
     largest = np.arange(len(data)), others[data.y[:, others].argmax(axis=1)]
-    y, sd = (np.column_stack([table[:, kept], table[largest]]) for table in (data.y, data.sd))
+    tables = data.y, data.sd, data.doubt
+    y, sd, doubt = (np.column_stack([table[:, kept], table[largest]]) for table in tables)
     outputs = (*(data.outputs[j] for j in kept), Output(OTHERS))
-    return replace(state, observations=replace(data, y=y, sd=sd, outputs=outputs))
+    return replace(state, observations=replace(data, y=y, sd=sd, doubt=doubt, outputs=outputs))

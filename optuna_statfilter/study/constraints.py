@@ -32,7 +32,7 @@ class Doubt(NamedTuple):
 
 
 class Readings:
-    """A study's constraints. Tables have a row for each finished trial.
+    """A study's constraints. Tables have a row for each of the ``finished`` trials.
 
     A running trial has no row, but the limits that it has declared count.
 
@@ -49,12 +49,13 @@ class Readings:
     def __init__(
         self,
         trials: Sequence[FrozenTrial],
+        finished: Sequence[FrozenTrial],
         rules: Recorded,
         revisions: Sequence[Revision],
         what_if: Mapping[str, tuple[float, float]],
     ) -> None:
         self._trials = [trial for trial in trials if trial.state != TrialState.WAITING]
-        self._finished = np.array([trial.state.is_finished() for trial in self._trials], bool)
+        self._finished = np.isin([t.number for t in self._trials], [t.number for t in finished])
         self._complete = np.array([t.state == TrialState.COMPLETE for t in self._trials], bool)
         recorded: Recorded = {}
         for trial in self._trials:
@@ -187,7 +188,7 @@ class Readings:
         return [(counts & sure, modelled & newest), (counts & likely, modelled & likely)]
 
     def _cells(self, column: Mapping[int, Measurement]) -> Array:
-        """``(n, 9)`` the fields of each trial's measurement."""
+        """``(n, 10)`` the fields of each trial's measurement."""
         fields = [field for trial in self._trials for field in column.get(trial.number, _ABSENT)]
         return np.array(fields, dtype=float).reshape(len(self._trials), len(_ABSENT))
 

@@ -28,6 +28,7 @@ from optuna_statfilter.study.storage import (
     write_constraint_list,
     write_measurement,
     write_objective_sd,
+    write_report,
     write_revision,
 )
 from optuna_statfilter.study.telling import find_slot
@@ -47,6 +48,7 @@ def constrain(
     at_least: float | None = None,
     per_trial: bool | None = None,
     sd: float | None = None,
+    step: int | None = None,
     study: Study | None = None,
 ) -> None:
     """Require a measured ``value`` to be at most, at least, or between two limits.
@@ -62,6 +64,8 @@ def constrain(
             has to meet them under every reading that the trials leave open.
         sd: The standard error of ``value``, in its units; 0 declares it exact. By default, and
             for NaN, the noise is inferred from the trials.
+        step: Of training, for a limit that has to be met only at the end, such as an accuracy.
+            The last step's value counts, and the pruner forecasts it from the earlier ones.
         study: The study of a trial from ``study.trials``. It is needed only if a copy is open too.
 
     Raises:
@@ -72,6 +76,7 @@ def constrain(
     """
     new = _checked(name, value, at_most, at_least, per_trial)
     new = new._replace(sd=_standard_error(sd, f"sd of {name!r}"))
+    new = new._replace(step=None if step is None else _step(step))
     if (own := unwrapped(trial)) is not None:
         _store(own, name, new, study)
 
@@ -95,8 +100,7 @@ def set_objective_sd(
     Example:
         >>> set_objective_sd(trial, scipy.stats.sem(scores))
     """
-    given: Any = sd if np.ndim(np.asarray(sd, dtype=object)) else [sd]
-    sds = [_standard_error(each, "The objective's sd") for each in given]
+    sds = [_standard_error(each, "The objective's sd") for each in _listed(sd)]
     if (own := unwrapped(trial)) is None:
         return
     slot, stored = _locate(own, study)
@@ -111,6 +115,34 @@ def set_objective_sd(
     if len(sds) != count and sds != [0]:
         raise ValueError(f"Give one sd for each of the {count} objectives, not {sd!r}.")
     write_objective_sd(own, slot, sds, attempt=len(earlier_attempts(stored or own)))
+
+
+def report_values(trial: BaseTrial, values: float | Sequence[float], step: int) -> None:
+    """Report each objective's value at a ``step`` of training, for `should_prune`.
+
+    This is ``trial.report`` for any number of objectives. The sampler learns from it too.
+
+    Example:
+        >>> report_values(trial, [loss, latency], epoch)
+    """
+    row = [_number(value, "A reported value") for value in _listed(values)]
+    if len(row) == 1 and len(getattr(getattr(trial, "study", None), "directions", row)) == 1:
+        trial.report(row[0], _step(step))
+    elif (own := unwrapped(trial)) is not None:
+        slot = find_slot(own, None)
+        if slot and len(row) != (count := len(slot.study.directions)):
+            raise ValueError(f"Report a value for each of the {count} objectives, not {values!r}.")
+        write_report(own, slot, None, [_step(step), *row])
+
+
+def _listed(given: Any) -> Any:
+    return given if np.ndim(np.asarray(given, dtype=object)) else [given]
+
+
+def _step(step: Any) -> int:
+    if not (number := _number(step, "step")).is_integer() or number < 0:
+        raise ValueError(f"step must be a whole number of at least 0, not {step!r}.")
+    return int(number)
 
 
 def _standard_error(sd: Any, what: str) -> float | None:
@@ -157,6 +189,8 @@ def _store(trial: Any, name: str, new: Measurement, study: Study | None) -> None
         start = None if isinstance(trial, FrozenTrial) else stored.datetime_start
         began = min(start.timestamp(), new.time) if start else new.time
         new = new._replace(since=_began.setdefault(slot.study, began))
+    if new.step is not None:
+        write_report(trial, slot, name, [new.step, new.value])
     if (new := _merged(name, earlier, new) if earlier else new).declared:
         # Optuna refuses NaN, and would count a trial without the constraint as feasible.
         c = math.inf if math.isnan(new.value) else float(excess(*new[:3]))
@@ -164,7 +198,7 @@ def _store(trial: Any, name: str, new: Measurement, study: Study | None) -> None
 
 
 def _merged(name: str, earlier: Measurement, new: Measurement) -> Measurement:
-    """Both limits and the worse value, for a name that one trial gives twice."""
+    """Both limits and the worse value, or the later step's, for a name that is given twice."""
     if earlier.declared:
         if {earlier.per_trial, new.per_trial} == {True, False}:
             raise ValueError(
@@ -177,8 +211,12 @@ def _merged(name: str, earlier: Measurement, new: Measurement) -> Measurement:
             per_trial=earlier.per_trial if new.per_trial is None else new.per_trial,
         )
         _check_band(name, new.at_most, new.at_least)
-        earlier = new._replace(value=earlier.value, sd=earlier.sd)
-    return worse(new, earlier)
+        earlier = new._replace(value=earlier.value, sd=earlier.sd, step=earlier.step)
+    if new.step is None or earlier.step is None:
+        return worse(new, earlier)._replace(step=None)
+    if new.step == earlier.step:
+        return worse(new, earlier)
+    return new if new.step > earlier.step else earlier
 
 
 def _check_repeat(trial: FrozenTrial, name: str, new: Measurement) -> None:

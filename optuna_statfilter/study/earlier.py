@@ -64,4 +64,4 @@ class EarlierStudy:
         objectives = [Output(f"objective {i}") for i in range(f.shape[1])]
         y, outputs = to_outputs(x, f, c, no, objectives, [Output(name) for name in names])
         sd, numbers = np.full(y.shape, np.nan), np.arange(len(x))
-        return Observations(x, y, sd, np.zeros(len(x)), no, no, numbers, outputs, f.shape[1])
+        return Observations(x, y, sd, np.zeros(y.shape), no, no, numbers, outputs, f.shape[1])

@@ -23,7 +23,7 @@ from optuna_statfilter.study.constants import (
     MOST_TASKS,
     PRUNED_LEADERS,
 )
-from optuna_statfilter.study.pruning import estimate_pruned
+from optuna_statfilter.study.pruning import Curves
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space, dependent_names
 
@@ -55,20 +55,28 @@ def read(
     f, f_sd = np.full((2, len(results.finished), len(signs)), np.nan)
     f[results.complete], f_sd[results.complete] = results.f, results.f_sd
     f = f[rows]
-    guesses, doubts = estimate_pruned(trials, signs[0])
-    f[doubts > 0, 0] = guesses[doubts > 0]
-    table = results.table[rows]
-    # If trials that promise to be the best keep being pruned, something else stops them there.
-    best = (signs[0] * f[complete & table.feasible, 0]).min(initial=np.inf)
-    leaders = (signs[0] * guesses < best) & ~(table.c > 0).any(axis=1) & (best < np.inf)
-    stopped = leaders & (leaders.sum() >= PRUNED_LEADERS) & (doubts < 1)
-    failed = ~complete & (doubts == 0) | stopped
+    curves, table = Curves(trials, space, signs), results.table[rows]
+    guesses, doubts = np.stack([curves.estimates(i) for i in range(len(signs))], axis=2)
+    f = np.where(doubts > 0, signs * guesses, f)
+    forecasts = {name: curves.estimates(name) for name in table.names if name in curves.unfinished}
+    ended = np.array([trial.state.is_finished() for trial in trials], dtype=bool)
+    explained = sum((doubt for _, doubt in forecasts.values()), doubts.sum(axis=1)) > 0
+    failed = ~complete & ~explained
+    if len(signs) == 1:
+        # If trials that promise to be the best keep being pruned, something else stops them there.
+        best = (signs[0] * f[complete & table.feasible, 0]).min(initial=np.inf)
+        leaders = (guesses[:, 0] < best) & ~(table.c > 0).any(axis=1) & (best < np.inf) & ended
+        failed |= leaders & (leaders.sum() >= PRUNED_LEADERS) & (doubts[:, 0] < 1)
 
     modelled = np.array([name not in table.rules or name not in unmodelled for name in table.names])
     check_limit("constraints", int(modelled.sum()))
     c, constraints = np.empty((len(trials), int(modelled.sum()))), []
     for column, j in zip(c.T, np.flatnonzero(modelled).tolist(), strict=True):
         column[:], lower = table.signed(j)
+        if table.names[j] in forecasts:
+            # A band is modelled by its value, and a forecast of the excess does not say the side.
+            guess, doubt = forecasts[table.names[j]]
+            column[doubt > 0] = np.where(lower > -np.inf, np.nan, guess[doubt > 0])
         constraints.append(Output(table.names[j], lower=lower))
     allowed = ((table.c <= 0) | modelled.astype(bool)).all(axis=1)
 
@@ -78,11 +86,15 @@ def read(
     sd = np.column_stack(
         [f_sd[rows], *(c_sd.get(o.name, undeclared) for o in outputs[len(signs) :])]
     )
+    certain = None, np.zeros(len(rows))
+    doubt = np.column_stack(
+        [doubts, *(forecasts.get(o.name, certain)[1] for o in outputs[len(signs) :])]
+    )
     observations = Observations(
         x[near],
         y,
         np.minimum(sd[near] / [abs(output.scale) for output in outputs], LARGEST_SD),
-        np.where(np.isnan(guesses), 0.0, doubts)[near],
+        np.where(np.isnan(y), 0.0, doubt[near]),
         (table.feasible & ~failed)[near],
         (complete & current & allowed & (outside <= 1e-9))[near],
         np.array([trial.number for trial in trials], dtype=int)[near],
@@ -93,7 +105,7 @@ def read(
     # Trials from before a proven edit had another objective, and may be run again.
     if (~current).sum() >= RETIRED_AFTER and current[complete][-RETIRED_AFTER:].all():
         tried.low[~current] = np.inf
-    return Reading(observations, replace(domain, ranges=ranges), tried)
+    return Reading(observations, replace(domain, ranges=ranges), tried[ended])
 
 
 def footprints(

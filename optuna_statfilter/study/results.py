@@ -18,13 +18,27 @@ from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study.constraints import Readings
 from optuna_statfilter.study.known import Known
 from optuna_statfilter.study.rules import rule_values
-from optuna_statfilter.study.storage import all_trials, objective_sd, published, study_records
+from optuna_statfilter.study.storage import (
+    all_trials,
+    is_reporting,
+    objective_sd,
+    published,
+    study_records,
+)
 
 Limits = Mapping[str, float | tuple[float, float]]
 
 
+def signs_of(study: Study) -> Array:
+    """Return ``(k,)`` -1 where an objective is maximised, and otherwise 1."""
+    return np.array([-1.0 if way == StudyDirection.MAXIMIZE else 1.0 for way in study.directions])
+
+
 class Results:
     """A study as the sampler and every report see it.
+
+    Args:
+        with_running: Count a running trial as far as its learning curves go, like a pruned one.
 
     Attributes:
         known: The cheap functions that the study's sampler holds, if any.
@@ -41,19 +55,24 @@ class Results:
         trials: Sequence[FrozenTrial] | None = None,
         known: Known | None = None,
         limits: Limits | None = None,
+        with_running: bool = False,
     ) -> None:
         self.study, self.study_name = study, study.study_name
-        self.signs = np.where(np.array(study.directions) == StudyDirection.MAXIMIZE, -1.0, 1.0)
+        self.signs = signs_of(study)
         self.known = known or Known.of(study.sampler)
         self.all_trials = all_trials(study) if trials is None else trials
-        self.finished = [trial for trial in self.all_trials if trial.state.is_finished()]
+        self.finished = [
+            trial
+            for trial in self.all_trials
+            if trial.state.is_finished() or (with_running and is_reporting(trial))
+        ]
         records = study_records(study)
         self.revisions, rules = records.revisions, rule_values(self.finished, records, self.known)
-        self.readings = Readings(self.all_trials, rules, self.revisions, {})
+        self.readings = Readings(self.all_trials, self.finished, rules, self.revisions, {})
         self.table = self.readings.safe
         if limits:
             pairs = {name: self._as_pair(name, limit) for name, limit in limits.items()}
-            self.readings = Readings(self.all_trials, rules, self.revisions, pairs)
+            self.readings = Readings(self.all_trials, self.finished, rules, self.revisions, pairs)
         self.complete = np.array([t.state == TrialState.COMPLETE for t in self.finished], bool)
 
         self.trials = [self.finished[row] for row in np.flatnonzero(self.complete).tolist()]

@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import count
 from typing import Any, NamedTuple
 
 from optuna import Study
@@ -22,12 +23,16 @@ _REVISION = "statfilter:revision:"
 _AMENDMENT = "statfilter:amendment:"
 _GAPS = "statfilter:unmeasured"
 _OBJECTIVE_SD = "statfilter:objective_sd"
+_VALUES = "statfilter:values:"
+_CURVE = "statfilter:curve:"
+_AUDIT = "statfilter:audit"
 _PROBE = "statfilter:probe"
-_STORED = "value", "at_most", "at_least", "per_trial", "time", "since", "sd"
+_STORED = "value", "at_most", "at_least", "per_trial", "time", "since", "sd", "step"
 _DEAD = TrialState.FAIL, TrialState.PRUNED
 _OPTUNAS_CONSTRAINTS = "constraints"
 _CHUNK = 2045  # characters that SQL storages are sure to hold in one attribute
 _TRIALS_PER_AMENDMENT = 50  # as many as fit in that
+_NUMBERS_PER_BLOCK = 72  # likewise
 
 RuleValues = dict[str, dict[int, float]]  # by the rule's name, then by the trial's number
 
@@ -40,6 +45,7 @@ class Measurement(NamedTuple):
         since: When the worker that made the call began, which also tells workers apart.
         settled: The count of trials at the last revision that gave this value a shift.
         sd: The value's standard error; None where it was not given.
+        step: Of training, if a later step may replace the value.
     """
 
     value: float
@@ -51,6 +57,7 @@ class Measurement(NamedTuple):
     since: float = -math.inf
     settled: int = 0
     sd: float | None = None
+    step: int | None = None
 
 
 class Revision(NamedTuple):
@@ -186,6 +193,55 @@ def objective_sd(trial: FrozenTrial) -> list[float | None]:
     record = trial.system_attrs.get(_OBJECTIVE_SD)
     own = record and _checked(record)["attempt"] == len(earlier_attempts(trial))
     return record["sd"] if record and own else []
+
+
+def write_report(trial: Any, slot: Slot | None, name: str | None, row: list[float]) -> None:
+    """Add a step and its values to the curve of the constraint ``name``, or of the objectives."""
+    attempt, attributes = (
+        len(earlier_attempts(trial)),
+        (slot.read() if slot else trial).system_attrs,
+    )
+    for block in count():
+        key = f"{_VALUES}{attempt}:{block}" if name is None else f"{_CURVE}{attempt}:{block}:{name}"
+        rows = attributes.get(key, {"rows": []})["rows"]
+        if (len(rows) + 1) * len(row) <= _NUMBERS_PER_BLOCK or not rows:
+            return _write(trial, slot, key, _versioned(rows=[*rows, row]))
+
+
+def reported_values(trial: FrozenTrial) -> dict[int, list[float]]:
+    """Return what `write_report` stored of several objectives, by step."""
+    return _curves(trial, _VALUES).get("", {})
+
+
+def reported_constraints(trial: FrozenTrial) -> dict[str, dict[int, list[float]]]:
+    """Return what `write_report` stored of each constraint, by step."""
+    return _curves(trial, _CURVE)
+
+
+def is_reporting(trial: FrozenTrial) -> bool:
+    """Return whether ``trial`` is running, and has begun a learning curve."""
+    return trial.state == TrialState.RUNNING and bool(
+        trial.intermediate_values or reported_values(trial) or reported_constraints(trial)
+    )
+
+
+def _curves(trial: FrozenTrial, kind: str) -> dict[str, dict[int, list[float]]]:
+    """Curves only steer, so those of a later release are passed over."""
+    prefix, curves = f"{kind}{len(earlier_attempts(trial))}:", dict[str, dict[int, list[float]]]()
+    for key, record in list(trial.system_attrs.items()):
+        if key.startswith(prefix) and record["version"] <= FORMAT_VERSION:
+            name = key.removeprefix(prefix).partition(":")[2]
+            curves.setdefault(name, {}).update((row[0], row[1:]) for row in record["rows"])
+    return curves
+
+
+def write_audit(slot: Slot, steps: int) -> None:
+    """Note that a trial is spared for about so many more ``steps``, to test its forecast."""
+    slot.write(_AUDIT, _versioned(steps=steps))
+
+
+def audited_steps(trial: FrozenTrial) -> int:
+    return trial.system_attrs.get(_AUDIT, {}).get("steps", 0)
 
 
 def _write(trial: Any, slot: Slot | None, key: str, value: Any) -> None:

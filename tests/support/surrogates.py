@@ -25,7 +25,7 @@ def observe(x, *columns, k=1):
         x,
         y,
         np.full(y.shape, np.nan),
-        np.zeros(n, bool),
+        np.zeros(y.shape),
         feasible,
         np.ones(n, bool),
         np.arange(n),

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from optuna_statfilter.acquisition.constants import MOST_BOXES
+from optuna_statfilter.problem.constants import MOST_BOXES
+from optuna_statfilter.problem.dominance import nondominated
 from optuna_statfilter.problem.observations import Array
 
 
@@ -26,6 +27,14 @@ def carve(boxes: Array, point: Array) -> tuple[Array, Array]:
         left.append(below)
         inside[:, 0, axis] = np.maximum(inside[:, 0, axis], level)
     return inside, np.concatenate(left)
+
+
+def undominated(points: Array) -> Array:
+    """Return ``(b, 2, k)`` boxes that cover what none of ``points (r, k)`` dominates."""
+    boxes, front = everything(points.shape[1]), points[nondominated(points)]
+    for point in front:
+        boxes = largest(carve(boxes, point)[1], front)
+    return boxes
 
 
 def largest(boxes: Array, points: Array) -> Array:
