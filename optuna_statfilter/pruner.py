@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -69,17 +68,17 @@ class StatFilterPruner(BasePruner):
                 return any(standings.is_lost(key, reports[key]) for key in diverged)
             if audited_steps(trial):
                 return False
-            if not (forecasts := standings.hopeless(trial, reports, allowed, view.stalled)):
+            found = standings.prospects(trial, reports, allowed, view.stalled)
+            if not (found and found.chance < constants.WORTH_A_TRAINING * found.cost):
                 return False
             # Pruning alone would never find out that a forecast is wrong.
-            affordable = sum(map(audited_steps, trials)) <= constants.AUDIT_SHARE * view.total
-            if not (affordable and standings.is_untested(forecasts)):
-                return True
-            left = max(
-                found.length[0] - len(reports[key].steps) for key, found in forecasts.items()
-            )
-            write_audit(slot_of(study, trial), math.ceil(left))
-            return False
+            view.risk += found.chance * min(1, max(f.sd[0] for f in found.forecasts.values()))
+            due = sum(map(audited_steps, trials)) <= constants.AUDIT_SHARE * view.total
+            if view.risk >= constants.AUDIT_RISK or due and standings.is_untested(found.forecasts):
+                write_audit(slot_of(study, trial), found.steps_left)
+                view.risk = 0.0
+                return False
+            return True
 
 
 def should_prune(trial: Trial) -> bool:
@@ -108,6 +107,7 @@ class _View:
     counted: Counter[TrialState] = field(default_factory=Counter)
     missed: int = 0  # reports that other trials have probably made since
     total: int = 0  # reports of all trials
+    risk: float = 0.0  # see `AUDIT_RISK`
     moved: dict[int, tuple[int, int]] = field(default_factory=dict)
     stalled: list[int] = field(default_factory=list)
 
@@ -126,6 +126,7 @@ class _View:
         )
         if self.standings is None or stale or basis != self.basis:
             self.standings = Standings(Results(study, trials, with_running=True))
+            self.risk *= not news[0][0]
             self.counted, self.missed = states, 0
             self._follow_running(trials, self.standings.counts)
         return self.standings

@@ -120,7 +120,10 @@ def test_reports_that_say_nothing_of_the_end_are_not_trusted():
         return bowl(x, y)
 
     data = observed(pruned_study(function, 40))
-    assert (np.isnan(data.y[25:, 0]) | (data.doubt[25:, 0] > 2)).all() and len(data.outputs) == 1
+    # The forecasts rest on the parameters alone, and their doubts cover their errors.
+    truth = (bowl(*data.x.T) - data.units[0, 0]) / data.units[1, 0]
+    z = (data.y[:, 0] - truth)[25:] / (truth.std() * data.doubt[25:, 0] ** 0.5)
+    assert np.abs(z).max() < 2 and len(data.outputs) == 1
 
 
 def test_a_run_that_diverges_is_pruned():

@@ -6,6 +6,7 @@ from benchmarks.tracks import (
     claims,
     fronts,
     messy,
+    pruning,
     recorded,
     reuse,
     sequential,
@@ -13,7 +14,8 @@ from benchmarks.tracks import (
     timing,
 )
 
-_MODULES = recorded, sequential, batches, fronts, messy, reuse, slack, answers, claims, timing
+_MODULES = recorded, sequential, batches, fronts, messy, reuse, slack
+_MODULES += pruning, answers, claims, timing
 TRACKS = {name: track for module in _MODULES for name, track in module.TRACKS.items()}
 
 # Ax takes seconds for a suggestion, so it has one seed on these, and fewer of the slowest family.

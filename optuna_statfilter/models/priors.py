@@ -134,7 +134,7 @@ class MixturePrior(Prior, MixtureSameFamily):
 
     def __init__(self, log_odds: float, *components: Belief) -> None:
         torch.nn.Module.__init__(self)
-        halves = SkewedStudentT(*torch.from_numpy(np.stack(components, axis=1)))
+        halves = SkewedStudentT(*torch.from_numpy(np.array(components).swapaxes(0, 1)))
         each = Independent(halves, 1, validate_args=False)
         logits = halves.loc.new_tensor([0.0, log_odds]) - each.log_prob(halves.loc)
         odds = Categorical(logits=logits, validate_args=False)

@@ -29,11 +29,16 @@ MOST_COMBINED = 7  # parameters whose pairs and triples are tried as a limit's p
 RUNG = 0.4  # the log of the ratio between rungs, as curves change ever more slowly
 CURVE_WIDTH = 0.05  # of the way from a first report to the best end: where the scale turns to a log
 CURVE_SLOPES = 0.3, 0.2  # prior sds of the change over a rung, per unit of level and of slope
+CURVE_DOUBT = 0.5  # of the best curve's fall over a rung, by which others may differ from it
 CURVE_PERSISTENCE = 0.55  # the correlation of a rung's error with the sum of those before it
 CURVE_FREEDOM = 4  # of a forecast's Student-t, as a few curves take a turn that no other has
 UNSEEN_CHANGE = 0.5  # sd of the share by which a lead changes beyond the longest curve
-UNSEEN_LENGTH = 4  # times the longest curve: how long a trial is taken to be until one completes
+UNSEEN_LENGTH = 2  # times the longest curve: how long a trial is taken to be until one completes
 # What a regression leaves, as shares of the change that it predicts, and their prior weights.
 RESIDUAL_SIZES = {1 / 64: 0.05, 1 / 16: 0.1, 1 / 8: 0.15, 1 / 4: 0.25, 1 / 2: 0.25, 1.0: 0.2}
-SHARES_BY_PARAMETERS = 0.5, 0.95  # of that variance, which a trial with like parameters shares
+SHARES_BY_PARAMETERS = (
+    0.5,
+    0.95,
+    0.999,
+)  # of that variance, which a trial with like parameters shares
 DOUBTS = 1e-3, 2.5  # never a measurement; nor so vague that the sampler would return for ever

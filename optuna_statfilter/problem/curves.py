@@ -34,8 +34,8 @@ class Curve(NamedTuple):
 class _Scale(NamedTuple):
     """Straight near the best value and logarithmic far from it, where diverged runs lie."""
 
-    best: float
-    width: float  # negative where higher is better
+    best: Array
+    width: Array  # negative where higher is better
 
     def forward(self, values: Array | float) -> Array:
         return np.arcsinh((np.asarray(values) - self.best) / self.width)
@@ -71,22 +71,26 @@ class CurveModel:
         self.steps = max((curve.steps for curve in curves), key=lambda steps: steps[-1])
         count = 2 + int(np.log(len(self.steps)) / constants.RUNG)
         self._places = np.unique(np.geomspace(1, len(self.steps), count).round().astype(int))
-        self._reports, self._finals = _scales(curves, sign)
+        self._reports, self._finals = _scales(curves, self.steps[self._places - 1], sign)
         self._x = np.array([curve.x for curve in curves])
         correlation, levels = similarity(self._x, self._x), self._levels(curves)
         finals = self._finals.forward(np.array([curve.final for curve in curves]))
         self.finals = finals[np.isfinite(finals)]
         self._complete, lengths = np.isfinite(finals), self.lengths(curves)
 
-        def regression(rows: Array, features: Array, y: Array, sds: Array) -> Regression:
-            size = float(np.sqrt(np.square(y[rows]).mean())) + _TINY
+        def regression(
+            rows: Array, features: Array, y: Array, sds: Array, fall: float = 0
+        ) -> Regression:
+            size = float(np.sqrt(np.square(y[rows]).mean() + fall**2)) + _TINY
             return Regression(correlation[rows][:, rows], features[rows], y[rows], sds, size)
 
         self._rungs = []
         for k, (here, there) in enumerate(zip(self._places, self._places[1:], strict=False)):
             rows = (lengths >= there) | self._complete & (lengths > here)
             change, sds = levels[:, k + 1] - levels[:, k], np.array(constants.CURVE_SLOPES)
-            self._rungs.append((rows, regression(rows, _state(levels, k), change, sds)))
+            # A few curves may agree by chance, but the further they fall the more they may differ.
+            fall = constants.CURVE_DOUBT * self._unchanged(np.zeros(1), k)[0]
+            self._rungs.append((rows, regression(rows, _state(levels, k), change, sds, fall)))
         self._worst = np.where(lengths[:, None] >= self._places, levels, -np.inf).max(axis=0)
         self._spread = float(levels[:, 0].std())
         self._last = self._length = None
@@ -125,12 +129,14 @@ class CurveModel:
                 continue
             change, doubt = regression.predict(correlation[own][:, rows], _state(levels[own], k))
             p = going_on[own, k]
-            levels[own, k + 1] = levels[own, k] + p * change
+            ended = self._unchanged(levels[own, k], k)
+            change += levels[own, k] - ended
+            levels[own, k + 1] = ended + p * change
             carried = variance[own] * np.square(1 + p * regression.slopes[0])
             variance[own] = _added(carried, p * doubt + p * (1 - p) * change**2)
         mean = levels[:, -1]
         # Where a trial may run longer than any other has, any lead may shrink or grow.
-        lead = np.hypot(mean - self._reports.forward(self._reports.best), self._spread)
+        lead = np.hypot(mean, self._spread)
         variance = _added(variance, going_on[:, -1] * np.square(constants.UNSEEN_CHANGE * lead))
         if self._last:
             change, doubt = self._last.predict(correlation[:, self._complete], mean[:, None])
@@ -150,13 +156,14 @@ class CurveModel:
         unit = (self.steps[-1] - self.steps[0]) / max(len(self.steps) - 1, 1) or 1.0
         rows = [(len(curve.steps) - 1) // 4, len(curve.steps) // 2, -1]
         t = (curve.steps[rows] - curve.steps[0]) / unit + 1
-        values = (curve.values[rows] - self._reports.best) / self._reports.width
+        values = (curve.values[rows] - self._reports.best[-1]) / self._reports.width[-1]
         before, now = -np.diff(values) / np.diff(t)
         if now <= 0:
             return np.inf
         middles = np.sqrt(t[1:] * t[:-1])
         slowing = np.log(max(before / now, 1.0)) / np.log(middles[1] / middles[0])
-        ahead = np.geomspace(t[-1], max(length, t[-1]), 16)
+        # Until a trial completes, its rivals are forecast only as far as the longest curve.
+        ahead = np.geomspace(t[-1], max(length if self._last else len(self.steps), t[-1]), 16)
         end = values[-1] - np.trapezoid(now * (ahead / middles[1]) ** -slowing, ahead)
         return float(self._finals.best + self._finals.width * end)
 
@@ -164,6 +171,10 @@ class CurveModel:
         """Return ``(N, rungs)`` the curves' values, which stay level after their last report."""
         at = self.steps[self._places - 1]
         return self._reports.forward(np.array([np.interp(at, c.steps, c.values) for c in curves]))
+
+    def _unchanged(self, levels: Array, k: int) -> Array:
+        """Return the levels at the next rung of curves that keep their values from rung ``k``."""
+        return self._reports.forward(self._reports.inverse(levels[:, None])[:, [k]])[:, k + 1]
 
     def _survival(self, correlation: Array, x: Array, lengths: Array) -> tuple[Array, Array]:
         """Return ``(N, rungs)`` the chances of going beyond each rung, and the likely lengths."""
@@ -189,13 +200,18 @@ def _added(first: Array, second: Array) -> Array:
     return first + second + 2 * constants.CURVE_PERSISTENCE * np.sqrt(first * second)
 
 
-def _scales(curves: Sequence[Curve], sign: float) -> tuple[_Scale, _Scale]:
-    """Return those of the reports and of the final values, which may be another metric."""
-    complete = [curve for curve in curves if np.isfinite(curve.final)]
-    ends = [(c.values[0], c.values[-1], c.final) for c in complete]
-    first, last, final = np.array(ends or [c.values[[0, -1, -1]] for c in curves]).T
-    best = sign * (sign * last).min()
-    early = constants.CURVE_WIDTH * np.median(np.abs(first - best))
-    width = max(np.median(np.abs(last - best)), early) or 1.0
+def _scales(curves: Sequence[Curve], at: Array, sign: float) -> tuple[_Scale, _Scale]:
+    """Return the scale of the reports at each rung, and that of the final values.
+
+    Reports are measured from the curve that ends best, so a lead that lasts keeps its level. The
+    final values may be another metric.
+    """
+    longest = [curve for curve in curves if curve.steps[-1] >= at[-1]]
+    known = [curve for curve in curves if np.isfinite(curve.final)] or longest
+    values = np.array([np.interp(at, curve.steps, curve.values) for curve in known])
+    last, final = values[:, -1], np.array([curve.final for curve in known])
+    best, final = values[(sign * last).argmin()], np.where(np.isnan(final), last, final)
+    least = constants.CURVE_WIDTH * np.ptp(best) or 1.0
+    width = np.maximum(np.median(np.abs(values - best), axis=0), least)
     units = np.ptp(final) / np.ptp(last) if np.ptp(last) and np.ptp(final) else 1.0
-    return _Scale(best, sign * width), _Scale(final.min(), width * units)
+    return _Scale(best, sign * width), _Scale(final.min(), width[-1] * units)

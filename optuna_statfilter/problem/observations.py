@@ -98,7 +98,7 @@ class Observations:
 
     @property
     def estimated(self) -> Array:
-        return self.doubt.any(axis=1)
+        return self.doubt.sum(axis=1) > 0
 
     @property
     def units(self) -> Array:

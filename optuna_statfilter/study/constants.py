@@ -18,13 +18,13 @@ SHORTEST_SILENCE = 3  # completed trials, as one or two may be accidents
 SILENCE_CHANCE = 0.002  # at the constraint's earlier rate of gaps: one false alarm in a long study
 
 # The pruner
-WORTH_A_TRAINING = 0.3  # the chance of acceptance that pays for a whole one: about a new trial's
-STEPS_AHEAD = 3  # times those so far: what going on costs until the forecast is much better
-AUDIT_SHARE = 0.1  # of all steps, spent on finishing trials that would have been pruned
-AUDIT_QUANTILE = 0.5  # of the doubts about pruned trials, above which a forecast is worth a test
+WORTH_A_TRAINING = 0.32  # the chance of acceptance that pays for a whole one: about a new trial's
+CROWDING = 0.4  # 1 would be right for rivals that tie, but pruned every trial at its first step
+STEPS_AHEAD = 10  # times those so far: what going on costs until the forecast is much better
+AUDIT_SHARE = 0.12  # of all steps, spent on finishing trials that would have been pruned
+AUDIT_RISK = 0.4  # the sum of chance times doubt over trials pruned in a row, at which one runs on
+AUDIT_QUANTILE = 0.7  # of the doubts about pruned trials, above which a forecast is worth a test
 SLOWEST_WORKER = 8  # reports of every other worker, after which a silent trial may be dead
 MOST_CURVES = 64  # each of completed and of pruned ones, the newest, which bounds a call's cost
-STALE_SHARE = (
-    0.05  # of the trials or reports, that may be new before the pruner reads the study again
-)
+STALE_SHARE = 0.05  # of the trials or reports, that may be new before the study is read again
 LOST_REPORTS = 3  # in a row that are NaN, after which a run has diverged whatever others did

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -106,16 +106,15 @@ class Curves:
             if model := CurveModel.of(complete[-MOST_CURVES:] + others[-MOST_CURVES:]):
                 self.models[key] = model
 
-    def estimates(self, key: Key, among: Collection[int] | None = None) -> tuple[Array, Array]:
+    def estimates(self, key: Key) -> tuple[Array, Array]:
         """Return ``(n,)`` final values and doubts of the `unfinished` rows; elsewhere NaN and 0.
 
         A doubt is the forecast's variance over that of all final values; infinite with no value.
         """
         values, doubts = np.full(len(self.reports), np.nan), np.zeros(len(self.reports))
-        curves = self.unfinished.get(key, {})
-        rows = [row for row in curves if among is None or row in among]
+        rows = list(curves := self.unfinished.get(key, {}))
         if rows and (model := self.models.get(key)):
-            found = model.forecast([curves[row] for row in rows])
+            found = model.forecast(list(curves.values()))
             values[rows] = found.quantile(0.5)
             signal = np.nanvar([*found.mean, *model.finals, 0.0])
             doubts[rows] = np.clip(np.square(found.sd) / max(signal, 1e-300), *DOUBTS)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
@@ -16,6 +18,15 @@ from optuna_statfilter.study import constants
 from optuna_statfilter.study.pruning import Curves, Key, Reports, coordinates
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.space import Space, infer_distributions
+
+
+class Prospects(NamedTuple):
+    """What a running trial can expect."""
+
+    forecasts: dict[Key, Forecast]
+    chance: float  # that the filter accepts it
+    cost: float  # of going on until the forecast is much better, in whole trainings
+    steps_left: int
 
 
 class Standings:
@@ -40,11 +51,13 @@ class Standings:
         self._f = np.full((len(trials), len(results.signs)), np.nan)
         self._f[results.complete] = results.f * results.signs
         self._reached = np.where(results.complete, np.inf, -np.inf)
-        running = [row for row, trial in enumerate(trials) if trial.state == TrialState.RUNNING]
-        for i in range(len(results.signs)) if running else ():
-            self._f[running, i] = self._curves.estimates(i, running)[0][running]
-            for row in self._curves.unfinished.get(i, {}).keys() & running:
-                self._reached[row] = self._curves.unfinished[i][row].steps[-1]
+        for i in (i for i in range(len(results.signs)) if i in self._curves.models):
+            curves = self._curves.unfinished[i]
+            running = [row for row in curves if trials[row].state == TrialState.RUNNING]
+            if running:
+                found = self._curves.models[i].forecast([curves[row] for row in running])
+                self._f[running, i] = found.quantile(0.5)
+                self._reached[running] = [curves[row].steps[-1] for row in running]
 
     def is_lost(self, key: Key, reports: Reports) -> bool:
         """Return whether a run whose last report is NaN will stay so."""
@@ -56,14 +69,14 @@ class Standings:
         lost = len(reports.values) - 1 - finite.max(initial=-1)
         return bool(others) or lost >= constants.LOST_REPORTS
 
-    def hopeless(
+    def prospects(
         self,
         trial: FrozenTrial,
         reports: Mapping[Key, Reports],
         allowed: Mapping[str, float],
         ignored: Collection[int],
-    ) -> dict[Key, Forecast]:
-        """Return the trial's forecasts if its chance does not pay for going on; else nothing.
+    ) -> Prospects | None:
+        """Return those of a running ``trial``, or None if no curve of it has a forecast.
 
         Args:
             allowed: By how much it is taken to violate each constraint. So may its rivals.
@@ -77,7 +90,7 @@ class Standings:
                 forecasts[key] = model.forecast([curve])
                 paces[key] = model.at_own_pace(curve, forecasts[key].length[0])
         if not forecasts:
-            return {}
+            return None
 
         def chance_below(key: Key, bar: Array) -> Array:
             if key not in forecasts:
@@ -85,19 +98,25 @@ class Standings:
             return np.where(paces[key] < bar, 1.0, forecasts[key].chance_below(bar))
 
         step = max(own.steps[-1] for own in reports.values())
-        rivals = (self._reached >= step) & ~np.isin(self._numbers, [*ignored, trial.number])
         names, c = self._results.table.names, self._results.table.c
-        within = (c <= [allowed.get(name, 0) for name in names]).all(axis=1)
-        boxes = undominated(self._f[rivals & within & ~np.isnan(self._f).any(axis=1)])
+        rivals = (c <= [allowed.get(name, 0) for name in names]).all(axis=1)
+        rivals &= ~np.isnan(self._f).any(axis=1) & ~np.isin(self._numbers, [*ignored, trial.number])
+        rivals &= self._reached >= step
+        boxes = undominated(self._f[rivals])
         sides = [np.diff(chance_below(i, boxes[..., i])) for i in range(boxes.shape[2])]
         chance = np.prod(sides, axis=0).sum()
-        for name in forecasts.keys() & names:
+        # Running rivals are taken at their medians, but the best of them will end lower.
+        chance /= (1 + (rivals & ~self._results.complete).sum()) ** constants.CROWDING
+        for j, name in enumerate(names):
+            if name not in forecasts:
+                continue
             # Until a trial is feasible, the filter accepts one that is violated less.
-            least = np.nanmin(c[self._results.complete, names.index(name)], initial=np.inf)
+            least = np.nanmin(c[self._results.complete, j], initial=np.inf)
             chance *= chance_below(name, np.array(max(allowed[name], least)))[0]
         length = max(forecast.length[0] for forecast in forecasts.values())
-        at_stake = min(length - count, constants.STEPS_AHEAD * count) / length
-        return forecasts if chance < constants.WORTH_A_TRAINING * at_stake else {}
+        longest = max(len(self._curves.models[key].steps) for key in forecasts)
+        at_stake = min(length - count, constants.STEPS_AHEAD * count) / min(length, longest)
+        return Prospects(forecasts, float(chance), min(at_stake, 1), math.ceil(length - count))
 
     def is_untested(self, forecasts: Mapping[Key, Forecast]) -> bool:
         """Return whether a forecast is among the most doubtful that a trial was pruned on."""

@@ -197,10 +197,8 @@ def objective_sd(trial: FrozenTrial) -> list[float | None]:
 
 def write_report(trial: Any, slot: Slot | None, name: str | None, row: list[float]) -> None:
     """Add a step and its values to the curve of the constraint ``name``, or of the objectives."""
-    attempt, attributes = (
-        len(earlier_attempts(trial)),
-        (slot.read() if slot else trial).system_attrs,
-    )
+    stored = slot.read() if slot else trial
+    attempt, attributes = len(earlier_attempts(stored)), stored.system_attrs
     for block in count():
         key = f"{_VALUES}{attempt}:{block}" if name is None else f"{_CURVE}{attempt}:{block}:{name}"
         rows = attributes.get(key, {"rows": []})["rows"]
