@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 from optuna import Study
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
@@ -38,6 +39,14 @@ def _is_amount(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
 
 
+def _is_choice(value: Any) -> bool:
+    return value is None or isinstance(value, Real | str | np.bool_)
+
+
+def _is_risk(value: Any) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < 0.5
+
+
 _OPTIONAL: dict[str, tuple[Callable[[Any], bool], str]] = {
     "seed": (_whole_number(0), "an integer of at least 0"),
     "n_startup_trials": (_whole_number(0), "an integer of at least 0"),
@@ -49,6 +58,8 @@ _OPTIONAL: dict[str, tuple[Callable[[Any], bool], str]] = {
         _dict_of(_is_amount),
         "a dict from constraints' names to finite amounts of at least 0",
     ),
+    "prior": (_dict_of(_is_choice), "a dict from parameters' names to numbers or choices"),
+    "risk": (_is_risk, "a chance above 0 and below 0.5, such as 0.05"),
     "model": (callable, "a function from x and y to a fitted BoTorch model"),
     "constraints_func": (callable, "a function from a trial to a sequence of numbers"),
 }
@@ -63,5 +74,7 @@ def check_options(strategy: Any, **optional: Any) -> None:
             raise ValueError(f"{name} must be None or {allowed}, not {value!r}.")
     if (slack := optional.get("slack")) and strategy != "adaptive":
         raise ValueError("slack needs the default strategy.")
+    if optional.get("risk") and (slack or strategy != "adaptive"):
+        raise ValueError("risk needs the default strategy, and no slack, which seeks violations.")
     for name in (slack or {}).keys() & (optional.get("known_constraints") or {}).keys():
         raise ValueError(f"{name!r} is a rule, which no trial breaks. For slack, use constrain().")

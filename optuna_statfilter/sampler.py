@@ -18,23 +18,21 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_statfilter.models.adapter import ModelFactory
-from optuna_statfilter.optim.filling import fill
 from optuna_statfilter.optim.repair import ImpossibleRulesError, allowed_points
 from optuna_statfilter.options import check_options
+from optuna_statfilter.outset import Outset
 from optuna_statfilter.planning import Planner
 from optuna_statfilter.problem.design import keyed_rng
 from optuna_statfilter.problem.domain import RuleKinds
 from optuna_statfilter.problem.limits import check_objectives
 from optuna_statfilter.runtime import isolated
-from optuna_statfilter.strategies.constants import GUIDED_TRIALS
 from optuna_statfilter.strategies.iteration import suggest
-from optuna_statfilter.strategies.startup import Design, start_up
+from optuna_statfilter.strategies.startup import Design, start_up, without_model
 from optuna_statfilter.strategies.state import State, Suggestion
 from optuna_statfilter.study.advice import unreported
 from optuna_statfilter.study.constants import ATTEMPTS
 from optuna_statfilter.study.declaring import ConstraintsFunc, apply_constraints_func
 from optuna_statfilter.study.earlier import EarlierStudy
-from optuna_statfilter.study.identity import birth
 from optuna_statfilter.study.known import Known, Objective, Rule
 from optuna_statfilter.study.results import Results
 from optuna_statfilter.study.rules import record_rules
@@ -85,6 +83,10 @@ class StatFilterSampler(BaseSampler):
             prove to agree with this one. They are read now, and their trials are never results.
         slack: By how much each named constraint may be exceeded and still be of interest, in its
             own units. The sampler then also maps what exceeding it would buy; see `tradeoff`.
+        prior: The values that you would try first, by name; any may be left out. That point is
+            the first trial, and the search leans towards it for as long as the results agree.
+        risk: The highest chance that a suggestion breaks a limit or crashes. The search then grows
+            outwards from a feasible point: ``prior``, or an enqueued or earlier trial.
     """
 
     def __init__(
@@ -100,6 +102,8 @@ class StatFilterSampler(BaseSampler):
         model: ModelFactory | None = None,
         earlier_studies: Sequence[Study] | None = None,
         slack: Mapping[str, float] | None = None,
+        prior: Mapping[str, Any] | None = None,
+        risk: float | None = None,
     ) -> None:
         check_options(
             strategy,
@@ -112,12 +116,11 @@ class StatFilterSampler(BaseSampler):
             model=model,
             slack=slack,
             earlier_studies=earlier_studies,
+            prior=prior,
+            risk=risk,
         )
-        self._seed = None if seed is None else int(seed)
         self._entropy = secrets.randbits(128) if seed is None else int(seed)
         earlier = [EarlierStudy.of(study) for study in earlier_studies or ()]
-        self._starts = [study.best for study in earlier if study.best][::-1][:GUIDED_TRIALS]
-        self._n_startup_trials = None if n_startup_trials is None else int(n_startup_trials)
         self._strategy = strategy
         self.known = Known(
             dict(known_constraints or {}),
@@ -125,6 +128,7 @@ class StatFilterSampler(BaseSampler):
             dict(search_space or {}),
             {name: float(amount) for name, amount in (slack or {}).items() if amount},
         )
+        self._outset = Outset.of(self.known, earlier, seed, n_startup_trials, strategy, prior, risk)
         self._constraints_func = constraints_func
         self._model = model
         self.planner = Planner(self.known, earlier)
@@ -138,6 +142,9 @@ class StatFilterSampler(BaseSampler):
                     replace(self.planner.ruled(space), rule_kinds=kinds), keyed_rng(0), 1
                 )
 
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        self._outset.assign_prior(study, trial)
+
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
@@ -146,7 +153,10 @@ class StatFilterSampler(BaseSampler):
             raise ValueError(
                 "slack needs one objective. Make that constraint an objective instead."
             )
-        return dict(self.planner.distributions(all_trials(study)))
+        distributions = self.planner.distributions(trials := all_trials(study))
+        for name in self._outset.unknown_names(trials, distributions):
+            self._say_once(f"prior names {name!r}, which no trial has asked for so far.")
+        return dict(distributions)
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -158,8 +168,11 @@ class StatFilterSampler(BaseSampler):
         if not Space(whole).names:
             return {}
         params = self._plan(study, trial, whole)
-        # Under rules, values are handed out one by one, so that a plan can still be mended.
-        return {} if self.known.rules else {n: params[n] for n in params if n in search_space}
+        # Under rules, values are handed out one by one, so that a plan can still be mended. So are
+        # the prior's, which have to be checked against the ranges that this trial gives.
+        if self.known.rules or self._outset.values_for(study, trial):
+            return {}
+        return {name: params[name] for name in params if name in search_space}
 
     def sample_independent(
         self,
@@ -171,14 +184,14 @@ class StatFilterSampler(BaseSampler):
         """The planned value, clipped to the range; or for a new parameter, the design's."""
         if param_distribution.single():
             return value_at(param_distribution, 0)
+        if param_name in self._outset.values_for(study, trial):
+            return self._outset.prior_value(study, trial, param_name, param_distribution)
         with np.errstate(all="ignore"):
             plan = published(trial).get("values", {})
             if param_name in plan:
                 value = nearest_value(param_distribution, plan[param_name])
             else:
-                design = self._design(
-                    study, all_trials(study), Space({param_name: param_distribution})
-                )
+                design = self._outset.design(study, trial, Space({param_name: param_distribution}))
                 value = value_at(param_distribution, design.point(trial.number)[0])
         if self.known.rules and param_distribution.to_internal_repr(value) != plan.get(param_name):
             whole = {
@@ -211,10 +224,9 @@ class StatFilterSampler(BaseSampler):
                 results = Results(study, trials, self.known, with_running=True)
                 results = results.for_search(trial.number)
                 space, state = self._state(study, results, trial, whole, settled, attempt)
-                design = self._design(study, trials, space)
-                suggestion = start_up(state, design, trial.number) or self._suggest(
-                    trial, space, state
-                )
+                design = self._outset.design(study, trial, space, results)
+                suggestion = start_up(state, design, trial.number)
+                suggestion = suggestion or self._suggest(trial, space, state, design)
                 values = state.domain.grid.to_values(suggestion.point)[: len(space.names)]
                 # Workers that started from the same trials reach the same point. Looking both
                 # before and after publishing makes at least one of them, and rarely both, give way.
@@ -254,7 +266,8 @@ class StatFilterSampler(BaseSampler):
         for name in self.known.slack.keys() - results.constraint_names if results.trials else ():
             known = results.constraint_names
             self._say_once(f"slack names {name!r}, but the constraints so far are {known}.", name)
-        given, trials = given_params(study, trial), results.all_trials
+        given = self._outset.values_for(study, trial) | given_params(study, trial)
+        trials = results.all_trials
         space, state, problems = self.planner.state(results, whole, given, settled)
         for problem in problems:
             self._say_once(f"{problem} Until a trial suggests it, that function may not apply.")
@@ -268,9 +281,14 @@ class StatFilterSampler(BaseSampler):
         pending, taken = running_points(trials, trial, space, domain)
         cache = self.planner.caches.take(study.study_name, trials, trial.number)
         state = replace(state, domain=domain, tried=state.tried + taken, pending=pending, rng=rng)
+        state = replace(
+            state, prior=self._outset.prior_point(space, domain), risk=self._outset.risk
+        )
         return space, replace(state, cache=cache, user_model=self._model)
 
-    def _suggest(self, trial: FrozenTrial, space: Space, state: State) -> Suggestion:
+    def _suggest(
+        self, trial: FrozenTrial, space: Space, state: State, design: Design
+    ) -> Suggestion:
         for earlier in self.planner.earlier:
             if reason := earlier.why_useless(space.names):
                 message = f"Earlier study {earlier.name!r} {reason}, and is not used."
@@ -280,15 +298,7 @@ class StatFilterSampler(BaseSampler):
         except _NUMERICAL_ERRORS as error:
             _logger.warning(f"Trial {trial.number} explores, as the model failed: {error}")
             self.planner.caches.forget(state.cache)
-            return Suggestion(fill(state.domain, state.tried, state.rng))
-
-    def _design(self, study: Study, trials: Sequence[FrozenTrial], space: Space) -> Design:
-        key = birth(study.study_name, trials) if self._seed is None else self._seed
-        starts = np.reshape(
-            [space.internal(start) for start in self._starts], (-1, len(space.names))
-        )
-        size, centred = self._n_startup_trials, self._strategy == "adaptive"
-        return Design(key, space.names, space.grid.to_unit(starts), size, centred)
+            return without_model(state, design)
 
     def _warn_of_gaps(self, results: Results) -> None:
         if not (np.isnan(results.constraints.values) & results.constraints.applies).any():

@@ -20,6 +20,8 @@ class ImpossibleRulesError(ValueError):
 
 def allowed_points(domain: Domain, rng: np.random.Generator, wanted: int) -> Array:
     """At least one point that meets the rules; ``wanted`` or more if they are easy to hit."""
+    if domain.anchors is not None and len(domain.anchors):
+        return domain.anchors
     if domain.size <= RULE_DRAWS:
         points = rng.permutation(domain.every_point())
         allowed = domain.allows(points)

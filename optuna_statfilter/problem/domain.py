@@ -111,6 +111,7 @@ class Domain:
         ranges: Of the parameters whose bounds depend on others, parents first.
         rules: Known constraints, from points ``(N, d)`` to values ``(N, len(rule_names))``.
         objective: The known objectives, from points to values ``(N, k)`` as the user gives them.
+        anchors: ``(a, d)`` points that meet the rules, where those leave too little to search for.
     """
 
     grid: Grid
@@ -121,6 +122,7 @@ class Domain:
     rule_names: Sequence[str] = field(default=())
     rule_kinds: RuleKinds = RuleKinds()
     objective: Callable[[Array], Array] | None = None
+    anchors: Array | None = None
 
     @property
     def d(self) -> int:

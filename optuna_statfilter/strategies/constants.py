@@ -35,6 +35,21 @@ NO_CHANCE = 1e-6  # far in the tails a GP's ranking means nothing, and would rep
 FILL_CANDIDATES = 128  # the emptiest of more is hardly emptier
 FILL_FEASIBILITY = 2  # power of its probability, so that emptiness cannot outweigh it
 
+# The user's prior
+PRIOR_PULL = 0.5  # of the way to it, for each point of the start-up
+PRIOR_WIDTH = 0.25  # of each range: the scale of a default's error
+PRIOR_WEIGHT = 1.5  # of its log density in the score, while its trial beats all others
+TRUST_POWER = 2
+
+# Risk
+REACH = 0.03, 0.25  # of each range: the first step from a feasible trial, and the longest
+GROWTH = 1.0  # of the feasible trials' extent, by which a step may go beyond them
+RISK_FREEDOM, RISK_SCALE = (
+    4,
+    1.0,
+)  # of the errors' Student-t; the riskiest points are the ones chosen
+ANCHORS = 16  # of the newest safe trials, towards which a risky candidate is drawn back
+
 # Running trials
 PENDING_SDS = 0.7  # beyond a constraint's mean, as far as the search backs off from its limit
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.strategies import adaptive, published
+from optuna_statfilter.strategies.safety import guarded
 from optuna_statfilter.strategies.screening import screened
 from optuna_statfilter.strategies.state import State, Suggestion
 
@@ -15,7 +16,8 @@ STRATEGIES = {"adaptive": adaptive.suggest, "published": published.suggest}
 
 
 def suggest(state: State, strategy: str) -> Suggestion:
-    return STRATEGIES[strategy](prepared(state))
+    state = prepared(state)
+    return STRATEGIES[strategy](guarded(state) if state.risk else state)
 
 
 def prepared(state: State) -> State:

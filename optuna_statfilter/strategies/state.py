@@ -79,6 +79,8 @@ class State:
     sources: Sequence[Mapping[str, Source]] = ()  # each earlier study's, by output
     hints: Array | None = None  # (S, d) those studies' best points
     slack: Mapping[str, float] = field(default_factory=dict)  # in the user's units
+    prior: Array | None = None  # (d,) the point that the user would try first; NaN where open
+    risk: float | None = None
 
     @cached_property
     def categorical(self) -> Array:

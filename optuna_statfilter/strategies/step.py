@@ -17,6 +17,7 @@ from optuna_statfilter.optim.search import Search
 from optuna_statfilter.optim.surrogate import DomainSurrogate, evaluate
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.strategies import constants
+from optuna_statfilter.strategies.leaning import log_preference
 from optuna_statfilter.strategies.state import State
 
 
@@ -52,10 +53,10 @@ def take_step(state: State, region: TrustRegion, least_gain: Array | None = None
         from_infeasible = k == 1 and (
             least_gain is not None or _has_band(state) or not entries.feasible
         )
-        if state.hints is not None:
-            candidates.add(
-                np.where(np.isnan(state.hints), np.nan_to_num(centres[0], nan=0.5), state.hints)
-            )
+        for hints in (state.hints, state.prior):
+            if hints is not None:
+                best = np.nan_to_num(centres[:1], nan=0.5)
+                candidates.add(np.where(np.isnan(hints), best, hints))
         search = Search(candidates, surrogate, acquisition, region.box)
         solutions = search.run(centres, entries.x[~least_violated & from_infeasible])
         point, score = candidates.best()
@@ -126,11 +127,4 @@ def _has_band(state: State) -> bool:
 def _score(
     state: State, surrogate: DomainSurrogate, acquisition: AdaptiveMargin, x: Array
 ) -> Array:
-    return evaluate(acquisition, x) - _edge_penalty(state, x, surrogate.rough)
-
-
-def _edge_penalty(state: State, x: Array, rough: bool) -> Array:
-    fading = max(0, 1 - len(state.observations) / constants.EDGE_TRIALS)
-    # A fraction or a rate that was given a linear range often has its best value at an end.
-    exempt = state.categorical | state.domain.grid.plain & rough
-    return (2 * x.clip(0, 1) - 1) ** 4 @ (constants.EDGE_PENALTY * fading * ~exempt)
+    return evaluate(acquisition, x) + log_preference(state, x, surrogate.rough)

@@ -22,7 +22,7 @@ from optuna_statfilter.problem.domain import Axis, Grid
 from optuna_statfilter.problem.limits import check_limit
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.study.constants import FEW_RANGES, RANGE_HISTORY, RECENT_RANGES
-from optuna_statfilter.study.storage import published
+from optuna_statfilter.study.storage import enqueued_params, published
 
 Distributions = Mapping[str, BaseDistribution]
 
@@ -82,7 +82,7 @@ def value_at(distribution: BaseDistribution, share: float) -> Any:
 
 
 def nearest_value(distribution: BaseDistribution, internal: float) -> Any:
-    if _contains(distribution, internal):
+    if contains(distribution, internal):
         return _external(distribution, internal)
     return value_at(
         distribution, Grid([_axis(distribution)]).to_unit(np.array([internal]))[0].clip(0, 1)
@@ -128,7 +128,7 @@ class Space:
         for row in np.flatnonzero(planned & np.isnan(values).any(axis=1)).tolist():
             suggestion = published(trials[row]).get("values", {})
             intended = np.array([suggestion.get(name, np.nan) for name in self.names])
-            enqueued = self.internal(trials[row].system_attrs.get("fixed_params", {}))
+            enqueued = self.internal(enqueued_params(trials[row]))
             for source in (enqueued, intended):
                 values[row] = np.where(np.isnan(values[row]), source, values[row])
         return values
@@ -206,7 +206,7 @@ def _places(choices: Sequence[Any]) -> tuple[float, ...]:
     return tuple(ranks[c] if number else 0.5 for c, number in zip(choices, is_number, strict=True))
 
 
-def _contains(distribution: BaseDistribution, value: float) -> bool:
+def contains(distribution: BaseDistribution, value: float) -> bool:
     low, high, step, *_ = _axis(distribution)
     return low <= value <= high and not (
         step and abs(math.remainder(value - low, step)) > 1e-9 * step

@@ -26,6 +26,7 @@ _OBJECTIVE_SD = "statfilter:objective_sd"
 _VALUES = "statfilter:values:"
 _CURVE = "statfilter:curve:"
 _AUDIT = "statfilter:audit"
+_PRIOR = "statfilter:prior"
 _PROBE = "statfilter:probe"
 _STORED = "value", "at_most", "at_least", "per_trial", "time", "since", "sd", "step"
 _DEAD = TrialState.FAIL, TrialState.PRUNED
@@ -113,7 +114,21 @@ def innermost(sampler: object) -> tuple[object, dict[str, Any]]:
 
 def given_params(study: Study, trial: FrozenTrial) -> dict[str, Any]:
     """What is decided before the sampler is asked: pinned, enqueued, or kept by a retry."""
-    return innermost(study.sampler)[1] | trial.system_attrs.get("fixed_params", {}) | trial.params
+    return innermost(study.sampler)[1] | enqueued_params(trial) | trial.params
+
+
+def enqueued_params(trial: FrozenTrial) -> dict[str, Any]:
+    return trial.system_attrs.get("fixed_params", {})
+
+
+def write_prior(study: Study, trial: FrozenTrial, prior: Mapping[str, Any]) -> None:
+    """Note that ``trial`` runs the sampler's ``prior``."""
+    _write_chunks(study, trial, _PRIOR, {"params": prior})
+
+
+def prior_of(trial: FrozenTrial) -> dict[str, Any]:
+    """Return the prior that ``trial`` runs, which is empty for every other trial."""
+    return _read_chunks(trial, _PRIOR).get("params", {})
 
 
 def publish(study: Study, trial: FrozenTrial, **suggestion: Any) -> None:
