@@ -9,13 +9,14 @@ from benchmarks.tracks import (
     pruning,
     recorded,
     reuse,
+    risk,
     sequential,
     slack,
     timing,
 )
 
 _MODULES = recorded, sequential, batches, fronts, messy, reuse, slack
-_MODULES += pruning, answers, claims, timing
+_MODULES += pruning, risk, answers, claims, timing
 TRACKS = {name: track for module in _MODULES for name, track in module.TRACKS.items()}
 
 # Ax takes seconds for a suggestion, so it has one seed on these, and fewer of the slowest family.
