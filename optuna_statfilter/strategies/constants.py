@@ -39,7 +39,6 @@ FILL_FEASIBILITY = 2  # power of its probability, so that emptiness cannot outwe
 PRIOR_PULL = 0.5  # of the way to it, for each point of the start-up
 PRIOR_WIDTH = 0.25  # of each range: the scale of a default's error
 PRIOR_WEIGHT = 1.5  # of its log density in the score, while its trial beats all others
-TRUST_POWER = 2
 
 # Risk
 REACH = 0.03, 0.25  # of each range: the first step from a feasible trial, and the longest

@@ -26,9 +26,9 @@ def log_preference(state: State, x: Array, rough: bool) -> Array:
 
 
 def trust(state: State) -> float:
-    """Return the share of the other trials whose objectives the one nearest to the prior beats."""
+    """Return the squared share of the other trials that the one nearest to the prior beats."""
     assert state.prior is not None
     data, given = state.observations, ~np.isnan(state.prior)
     nearest = distances(data.x[:, given], state.prior[given], state.categorical[given]).argmin()
     f = np.nan_to_num(data.y[:, : data.n_objectives], nan=np.inf)
-    return float((f[nearest] < f).any(axis=1).sum() / max(len(f) - 1, 1)) ** constants.TRUST_POWER
+    return float((f[nearest] < f).any(axis=1).sum() / max(len(f) - 1, 1)) ** 2
