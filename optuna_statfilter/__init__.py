@@ -9,6 +9,7 @@ _MODULES = {
     "Filter": "acquisition.filter",
     "FilterStopper": "report.stopping",
     "Recommendation": "report.recommendation",
+    "StatFilterImportanceEvaluator": "report.evaluator",
     "StatFilterPruner": "pruner",
     "StatFilterSampler": "sampler",
     "Summary": "report.summary",
@@ -33,6 +34,9 @@ if TYPE_CHECKING:
     from optuna_statfilter.pruner import StatFilterPruner as StatFilterPruner
     from optuna_statfilter.pruner import should_prune as should_prune
     from optuna_statfilter.report.curve import tradeoff as tradeoff
+    from optuna_statfilter.report.evaluator import (
+        StatFilterImportanceEvaluator as StatFilterImportanceEvaluator,
+    )
     from optuna_statfilter.report.prediction import predict as predict
     from optuna_statfilter.report.recommendation import Recommendation as Recommendation
     from optuna_statfilter.report.recommendation import recommend as recommend

@@ -34,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             from optuna_statfilter.dashboard.server import serve
 
             serve(storage, options.host, options.port, options.artifact_dir)
-    except (StorageError, ImportError) as error:
+    except (StorageError, ImportError, ValueError) as error:
         sys.exit(f"optuna-statfilter: {error}")
     except SQLAlchemyError as error:
         sys.exit(f"optuna-statfilter: The database failed with {type(error).__name__}.")
@@ -79,6 +79,12 @@ def _parser() -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="whether results vary from run to run (default: judged from the trials)",
     )
+    report.add_argument(
+        "--baseline",
+        type=int,
+        metavar="TRIAL",
+        help="the trial over which the gain is given (default: the prior, or the first enqueued)",
+    )
     dashboard.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     dashboard.add_argument("--port", type=int, default=8080, help="default: %(default)s")
     dashboard.add_argument("--artifact-dir", help="the folder of the trials' artifacts")
@@ -87,18 +93,22 @@ def _parser() -> argparse.ArgumentParser:
 
 def _report(studies: Sequence[Study], options: argparse.Namespace) -> None:
     if options.html:
-        _write_page(studies, options.html, options.noisy)
+        _write_page(studies, options.html, options.noisy, options.baseline)
         return
     from optuna_statfilter.report.summary import summarize
 
-    summaries = [summarize(study, noisy=options.noisy) for study in studies]
+    summaries = [
+        summarize(study, noisy=options.noisy, baseline=options.baseline) for study in studies
+    ]
     if options.json:
         print(json.dumps([summary.to_dict() for summary in summaries], indent=2))
     else:
         print(*summaries, sep="\n\n")
 
 
-def _write_page(studies: Sequence[Study], file: Path, noisy: bool | None) -> None:
+def _write_page(
+    studies: Sequence[Study], file: Path, noisy: bool | None, baseline: int | None
+) -> None:
     try:
         # The name of the storage itself is an easy slip, and would lose every trial.
         if file.is_file() and file.suffix.lower() not in (".html", ".htm"):
@@ -106,7 +116,7 @@ def _write_page(studies: Sequence[Study], file: Path, noisy: bool | None) -> Non
         from optuna_statfilter.study.results import Results
         from optuna_statfilter.visualization.page import View, page
 
-        text = page([View(study, Results(study), noisy) for study in studies])
+        text = page([View(study, Results(study), noisy, baseline) for study in studies])
         file.write_text(text, encoding="utf-8")
     except OSError as error:
         sys.exit(f"optuna-statfilter: Cannot write {file}: {error.strerror}.")

@@ -54,6 +54,10 @@ NOISE_SHARES = {0.0: 0.1, 0.1: 0.2, 0.4: 0.2, 1.0: 0.5}  # of a nugget, and thei
 NOISE_RULED_OUT = 0.05  # chance of noise that counts as none: the answer's usual risk
 AGREEMENT = 0.4  # the Beta shape, by which repeatable neighbours agree about five times as closely
 PAIR_COUNTS = 0, 4, 8, 16, 32  # of neighbours that agree; roughness may fade at any distance
+HEDGED_SHIFTS = 0, 1, 2, 3  # of the fitted log noise; all but the first without its slopes
+HEDGED_LOG_NOISE = -7, -5, -3.5, -2, -0.5, 2  # on the stiff kernel: from faint to all that there is
+FITTED_PARAMETERS = 4, 1.0  # a base and more for each input: those that a fit really uses
+HEDGE_TEMPER = 0.25  # power of the likelihood, as neither kernel is right and trials are not random
 # Noise sds of a pass/fail output, as shares of its latent process's, and their prior weights.
 PASS_FAIL_NOISE = {1e-4: 0.4, 0.01: 0.15, 0.03: 0.15, 0.1: 0.15, 0.3: 0.15}
 

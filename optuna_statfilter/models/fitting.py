@@ -67,17 +67,17 @@ def perturbed_fits(data: TrainingData, theta: Array, rng: np.random.Generator) -
 
     # A draw from the posterior is about p / 2 below the mode in log likelihood. A fit that is
     # twice as far below, on all trials, is drawn towards the mode until it is not.
-    least, far = (_log_likelihoods(theta, data) - len(low))[owners], np.arange(len(owners))
+    least, far = (log_likelihoods(theta, data) - len(low))[owners], np.arange(len(owners))
     for _ in range(constants.HALVINGS):
         if len(far):
-            far = far[~(_log_likelihoods(fits[far], data.take(owners[far])) >= least[far])]
+            far = far[~(log_likelihoods(fits[far], data.take(owners[far])) >= least[far])]
             fits[far] = (fits[far] + modes[far]) / 2
     fits[far] = modes[far]
     return np.vstack([theta, fits]).reshape(-1, *theta.shape)
 
 
 @torch.no_grad()
-def _log_likelihoods(theta: Array, data: TrainingData) -> Array:
+def log_likelihoods(theta: Array, data: TrainingData) -> Array:
     def of(rows: Array) -> Array:
         likelihood = MarginalLikelihood(Hyperparameters(data.layout, theta[rows]), data.take(rows))
         return likelihood.log_likelihood(likelihood.sites()).numpy()

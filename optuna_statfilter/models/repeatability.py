@@ -16,7 +16,7 @@ from optuna_statfilter.models import constants
 from optuna_statfilter.models.interface import Surrogate
 from optuna_statfilter.problem.observations import Array, Observations
 
-SHARES, _PRIOR = np.array(list(constants.NOISE_SHARES.items())).T  # the first is no noise
+SHARES, SHARE_PRIOR = np.array(list(constants.NOISE_SHARES.items())).T  # the first is no noise
 
 
 def share_posterior(data: Observations, model: Surrogate, faintest: float) -> Array:
@@ -48,7 +48,7 @@ def share_posterior(data: Observations, model: Surrogate, faintest: float) -> Ar
             inputs = model.scaled_inputs(x[rows[near]], j).numpy()
             values = (v[near] for v in (warped, mean, step, sd))
             log_likelihood[0] += _of_neighbours(inputs, *values)
-        posterior[:, j] = special.softmax(log_likelihood + np.log(_PRIOR))
+        posterior[:, j] = special.softmax(log_likelihood + np.log(SHARE_PRIOR))
     return posterior
 
 

@@ -30,6 +30,8 @@ class Answer:
         probabilities: ``(n, m)`` that each constraint is truly met; 0 unless measured and met.
         expected: ``(n, k)`` posterior medians of the objectives, or their values if exact.
         noisy: The objectives and constraints for which noise was assumed.
+        judged: The model by which it was, if any.
+        assumed_exact: Whether the user said that there is none.
     """
 
     results: Results
@@ -38,6 +40,8 @@ class Answer:
     probabilities: Array
     expected: Array
     noisy: list[str]
+    judged: tuple[Analysis, Noise] | None = None
+    assumed_exact: bool = False
 
     @property
     def best(self) -> list[FrozenTrial]:
@@ -104,7 +108,8 @@ def find_answer(
     """
     table = results.constraints
     if noisy is False or not results.feasible.any():
-        return Answer(results, confidence, results.best, 1.0 * (table.c <= 0), results.f, [])
+        met = 1.0 * (table.c <= 0)
+        return Answer(results, confidence, results.best, met, results.f, [], assumed_exact=True)
     if analysis is None:
         if noisy and np.isnan(table.sd).any():
             raise ValueError(
@@ -129,7 +134,7 @@ def find_answer(
             rows = np.array([_best(analysis, noise, np.flatnonzero(safe), expected[:, 0])])
     names = [*compress(results.objective_names, varies.sum(axis=0))]
     names += compress(table.names, chances.noisy)
-    return Answer(results, confidence, rows, chances.met, expected, names)
+    return Answer(results, confidence, rows, chances.met, expected, names, (analysis, noise))
 
 
 def _best(analysis: Analysis, noise: Noise, rows: Array, expected: Array) -> int:

@@ -12,25 +12,12 @@ from optuna import Study
 from scipy import stats
 
 from optuna_statfilter.optim.region import distances
-from optuna_statfilter.problem.feasibility import PLAIN
 from optuna_statfilter.problem.observations import Array
-from optuna_statfilter.problem.outputs import tells_only_the_sign
 from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.report.constants import FEWEST_TRIALS
+from optuna_statfilter.report.estimates import GRID, Estimate, as_reported, by_constraint
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.study.results import Results
-
-_LEVELS = 0.05, 0.5, 0.95
-_GRID = (np.arange(201) + 0.5) / 201  # quantiles of each fit, which are pooled
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A median, and an interval that holds the value with a probability of 90%."""
-
-    median: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
@@ -71,35 +58,31 @@ def predict(study: Study, params: Mapping[str, Any]) -> Prediction:
             if name in table.names and np.isnan(known[table.names.index(name), 0]):
                 chances[name] = min(chances.get(name, 1.0), chance)
 
-    signed = {}
-    for output, y in zip(measured.observations.outputs[k:], quantiles[k:], strict=True):
-        signed[output.name] = y
-        if output.lower_name:
-            signed[output.lower_name] = output.lower_ratio * (output.lower * output.scale - y)
+    signed = by_constraint(measured.observations.outputs[k:], quantiles[k:])
     constraints = {}
     for j, name in enumerate(table.names):
         if not table.applies[like, j]:
             chances.pop(name, None)
         elif name in results.known.rules and name in table.rules:
             value = results.known.value(name, params, results.finished)
-            constraints[name], chances[name] = _estimate(np.full(3, value)), value <= 0
+            constraints[name], chances[name] = Estimate(value, value, value), value <= 0
         else:
-            constraints[name] = _estimate(_as_reported(measured.results, j, signed.get(name)))
+            constraints[name] = Estimate.of(as_reported(measured.results, j, signed.get(name)))
     probability = float(np.prod(list(chances.values())))
-    return Prediction([_estimate(y) for y in quantiles[:k]], constraints, probability)
+    return Prediction(list(map(Estimate.of, quantiles[:k])), constraints, probability)
 
 
 def _forecast(
     analysis: Analysis, point: Array, limits: Array | None = None
 ) -> tuple[Array, dict[str, float]]:
-    """Each output's quantiles ``(M, 3)``, and each constraint's chance of being met."""
+    """Return equally likely values of each output, and each constraint's chance of being met."""
     model, data = analysis.ensemble, analysis.observations
     # A Gaussian whose variance was estimated from the same trials.
     error = stats.t(len(data) - 1)
     with isolated():
         prediction = analysis.predict_measurements(point[None], model)
-        warped = prediction.mean + prediction.sd * torch.from_numpy(error.ppf(_GRID))[:, None]
-        quantiles = np.quantile(model.in_user_units(warped).numpy(), _LEVELS, axis=(0, 1)).T
+        warped = prediction.mean + prediction.sd * torch.from_numpy(error.ppf(GRID))[:, None]
+        quantiles = model.in_user_units(warped).flatten(0, 1).numpy().T
         own = None if limits is None else limits[None]
         within = analysis.probability_within(prediction, error, own)[0]
     pairs = list(zip(data.outputs, within.clip(min=0).tolist(), strict=True))[data.n_objectives :]
@@ -149,24 +132,3 @@ def _most_similar(analysis: Analysis, point: Array) -> int:
     other_names = (np.isnan(data.x) != np.isnan(point)).sum(axis=1)
     nearest = np.lexsort((distances(data.x, point, analysis.state.categorical), other_names))[0]
     return int(np.searchsorted(results.numbers, data.numbers[nearest]))
-
-
-def _as_reported(results: Results, j: int, y: Array | None) -> Array:
-    """Quantiles of constraint ``j``'s value, from those of its modelled form ``y``."""
-    table = results.constraints
-    seen, lower = table.signed(j)
-    seen = seen[table.applies[:, j] & ~np.isnan(seen)]
-    if y is None:  # it has never varied, or never had a finite value
-        y = np.full(3, seen[-1] if len(seen) else np.nan)
-    elif lower == -np.inf:
-        # Where a side of the limit always reads the same, the model knows only the side.
-        for side, rows in ((seen[seen <= 0], y <= 0), (seen[seen > 0], y > 0)):
-            y = np.where(rows, side[0], y) if tells_only_the_sign(side) else y
-    aims = table.aims[table.declared[:, j] & ~np.isnan(table.aims[:, j, 0]), j]
-    at_most, at_least = aims[-1] if len(aims) else PLAIN
-    return at_most + y if at_most < np.inf else at_least - y
-
-
-def _estimate(quantiles: Array) -> Estimate:
-    low, median, high = np.sort(quantiles).tolist()
-    return Estimate(median, low, high)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,22 +33,41 @@ class Price(NamedTuple):
     sd: float | None
 
 
+class _Neighbourhood:
+    """The surrogate near the best trial."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis = _without_penalties(analysis)
+        centre = analysis.centre
+        self.moving = analysis.domain.movable(centre, ~analysis.state.categorical)
+        self._box = Box(np.maximum(centre - PRICE_REACH, 0), np.minimum(centre + PRICE_REACH, 1))
+
+    def solve(self, start: Array, slack: torch.Tensor | float = 0.0) -> Array:
+        surrogate, box = self.analysis.surrogate, self._box
+        return solve_surrogate(
+            surrogate, lambda p: p.mean[..., 0], start, box, self.moving, 0.0, slack
+        )
+
+    @cached_property
+    def optimum(self) -> Array:
+        return self.solve(self.solve(self.analysis.centre))
+
+
+@lru_cache(maxsize=1)
+def _neighbourhood(analysis: Analysis) -> _Neighbourhood:
+    return _Neighbourhood(analysis)
+
+
 def binding_constraints(analysis: Analysis) -> dict[str, Price]:
     """Solve the surrogate near the best trial, then again with each active limit relaxed."""
-    analysis = _without_penalties(analysis)
-    surrogate, domain, centre = analysis.surrogate, analysis.domain, analysis.centre
-    model, outputs = analysis.model, analysis.observations.outputs
-    moving = domain.movable(centre, ~analysis.state.categorical)
-    if not len(moving):
+    near = _neighbourhood(analysis)
+    analysis, solve = near.analysis, near.solve
+    surrogate, model, outputs = analysis.surrogate, analysis.model, analysis.observations.outputs
+    if not len(near.moving):
         return {}
-    box = Box(np.maximum(centre - PRICE_REACH, 0), np.minimum(centre + PRICE_REACH, 1))
-
-    def solve(start: Array, slack: torch.Tensor | float = 0.0) -> Array:
-        return solve_surrogate(surrogate, lambda p: p.mean[..., 0], start, box, moving, 0.0, slack)
-
     prices = {}
     with isolated():
-        optimum = solve(solve(centre))
+        optimum = near.optimum
         values = surrogate.at(optimum[None]).median()[0].tolist()
         for j, (output, value) in enumerate(zip(outputs, values, strict=True)):
             if j == 0 or min(-value, value - output.lower) > AT_LIMIT:
@@ -56,12 +76,12 @@ def binding_constraints(analysis: Analysis) -> dict[str, Price]:
             for step in () if model.binary[j] else RELAXATIONS:
                 slack = step * torch.from_numpy(np.eye(len(outputs))[j])
                 relaxed = solve(optimum, slack)
-                gain, sd, moved = _difference(analysis, np.array([optimum, relaxed]), j, step)
+                gain, sd, moved = difference(analysis, np.array([optimum, relaxed]), j, step)
                 # In a ripple of a rough objective, a small relaxation goes unused.
                 if abs(moved) > step / 2:
                     # A second step shows how much the price changes along the first.
                     further = np.array([relaxed, solve(relaxed, 2 * slack)])
-                    sd = math.hypot(sd, gain - _difference(analysis, further, j, step)[0])
+                    sd = math.hypot(sd, gain - difference(analysis, further, j, step)[0])
                     units = abs(outputs[0].scale) / (step * output.scale)
                     if moved < 0 and output.lower_name:
                         name, units = output.lower_name, units / output.lower_ratio
@@ -70,6 +90,23 @@ def binding_constraints(analysis: Analysis) -> dict[str, Price]:
                     break
             prices[name] = price
     return prices
+
+
+def cost_of_tightening(analysis: Analysis, name: str, step: float) -> Price:
+    """Return what the objective loses on the surrogate if limit ``name`` is tighter by ``step``."""
+    near = _neighbourhood(analysis)
+    outputs, surrogate = near.analysis.observations.outputs, near.analysis.surrogate
+    for j in (j for j, output in enumerate(outputs) if j and output.name == name):
+        with isolated():
+            slack = -step / outputs[j].scale * torch.from_numpy(np.eye(len(outputs))[j])
+            tighter = near.solve(near.solve(near.optimum, slack), slack)
+            c = surrogate.at(tighter[None]).median()[0]
+            over = torch.maximum(c, torch.from_numpy(near.analysis.observations.lower) - c) - slack
+            pair = np.array([tighter, near.optimum])
+            cost, sd, _ = difference(near.analysis, pair, j, step / outputs[j].scale)
+        if over[1:].max() < AT_LIMIT and cost > CLEARLY * sd:
+            return Price(cost * abs(outputs[0].scale), sd * abs(outputs[0].scale))
+    return Price(None, None)
 
 
 def price_on_the_curve(analysis: Analysis, best: int, j: int) -> tuple[int, Price] | None:
@@ -110,7 +147,9 @@ def _without_penalties(analysis: Analysis) -> Analysis:
     return Analysis(analysis.results, analysis.space, state)
 
 
-def _difference(analysis: Analysis, pair: Array, j: int, step: float) -> tuple[float, float, float]:
+def difference(
+    analysis: Analysis, pair: Array, j: int = 0, step: float = 1.0
+) -> tuple[float, float, float]:
     """From ``pair[0]`` to ``pair[1]``: the objective's fall, its sd, and constraint j's rise."""
     model = analysis.model
     joint = model.forward(torch.from_numpy(analysis.domain.used(pair)))
@@ -121,7 +160,7 @@ def _difference(analysis: Analysis, pair: Array, j: int, step: float) -> tuple[f
     ] / 1e-6
     # An error in the constraint's slope moves the gain as much as one in the objective's.
     weights = torch.zeros_like(slope)
-    weights[:, 0], weights[:, j] = 1.0, gain / step
+    weights[:, j], weights[:, 0] = gain / step, 1.0
     weights = (weights * slope * slope.new_tensor([[1.0], [-1.0]])).flatten()
     variance = float(weights @ joint.covariance_matrix @ weights)
     return gain, max(variance, 0.0) ** 0.5, float(after[j] - before[j])

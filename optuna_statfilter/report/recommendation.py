@@ -10,18 +10,28 @@ from optuna.trial import FrozenTrial
 from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.report.answer import find_answer
 from optuna_statfilter.report.constants import CONFIDENCE
+from optuna_statfilter.report.estimates import Estimate
 from optuna_statfilter.report.questions import open_questions
+from optuna_statfilter.report.truth import true_values
 from optuna_statfilter.study.advice import unreported
 from optuna_statfilter.study.results import Limits, Results
 
 
 @dataclass(frozen=True)
 class Recommendation:
-    """A trial, the probability that it is truly feasible, and its value without luck."""
+    """A trial, the probability that it is truly feasible, and its values without luck.
+
+    Attributes:
+        expected_value: The median of ``values[0]``.
+        values: The true objective with its 90% interval, in a list.
+        constraints: Likewise for those that apply, in the units in which they were given.
+    """
 
     trial: FrozenTrial
     probability_feasible: float
     expected_value: float
+    values: list[Estimate]
+    constraints: dict[str, Estimate]
 
 
 def recommend(
@@ -62,6 +72,5 @@ def recommend(
         advice = advice or f"Run more trials, or {remedy}."
         raise ValueError(f"{answer.obstacle()} {advice}")
     row = answer.rows[0]
-    return Recommendation(
-        answer.best[0], float(answer.probability[row]), float(answer.expected[row, 0])
-    )
+    chance, (values, constraints) = float(answer.probability[row]), true_values(answer, row)
+    return Recommendation(answer.best[0], chance, values[0].median, values, constraints)

@@ -9,11 +9,12 @@ from optuna import Study
 
 from optuna_statfilter.extras import require
 from optuna_statfilter.report.analysis import Analysis
+from optuna_statfilter.report.answer import find_answer
 from optuna_statfilter.study.results import Results
 
 require("plotly", "plots")
 
-from optuna_statfilter.visualization import curve, measured, modelled  # noqa: E402
+from optuna_statfilter.visualization import curve, effects, measured, modelled  # noqa: E402
 from optuna_statfilter.visualization.style import notice  # noqa: E402
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "plot_constraints",
     "plot_correlation",
+    "plot_effects",
     "plot_filter",
     "plot_progress",
     "plot_surrogate",
@@ -40,6 +42,16 @@ def plot_tradeoff(study: Study, name: str | None = None, objective: int = 0) -> 
     if name is None:
         name = results.constraint_names[(results.table.c > 0).sum(axis=0).argmax()]
     return curve.tradeoff_figure(results, Analysis.of(results), name, objective)
+
+
+def plot_effects(study: Study, params: Sequence[str] | None = None, objective: int = 0) -> Figure:
+    """Each parameter's effect through the answer, with its band and the limits' borders.
+
+    By default, the four that matter most.
+    """
+    results = Results(study)
+    analysis = Analysis.of(results)
+    return effects.effects_figure(find_answer(results, analysis), analysis, params, objective)
 
 
 def plot_filter(study: Study, objective: int = 0) -> Figure:

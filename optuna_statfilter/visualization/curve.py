@@ -8,6 +8,7 @@ from plotly.graph_objects import Figure
 from optuna_statfilter.problem.design import keyed_rng
 from optuna_statfilter.problem.dominance import nondominated
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.problem.scaling import typical_size
 from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.study.results import Results
@@ -15,6 +16,7 @@ from optuna_statfilter.visualization import style
 from optuna_statfilter.visualization.style import ACCENT, BAND, INK, numbers, short
 
 _POINTS = 600
+_TIGHTER = 0.3  # of the limit, as far as the axis reaches on that side
 
 
 def tradeoff_figure(
@@ -56,14 +58,18 @@ def tradeoff_figure(
         )
     seen = np.append(x[np.isfinite(x)], limit)
     wide = seen.min() > 0 and seen.max() > 30 * seen.min()
-    marks = limit, limit + direction * (slack or 0)
-    shown = style.good_part(results, objective)
-    linear = {"range": style.span(x, f, shown, *marks)}
+    # Users ask about a tighter limit as often as about a looser one.
+    c = results.constraints.c[:, j]
+    tighter = _TIGHTER * (abs(limit) or typical_size(c))
+    marks = limit - direction * tighter, limit + direction * (slack or 0)
+    if shown := style.good_part(results, objective):
+        first = f[curve[max(np.searchsorted(c[curve], -tighter, "right") - 1, 0) :][:1]]
+        ends = np.append(shown, first + 0.05 * (first - np.mean(shown)))
+        shown = [ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()]
+    linear = style.framed(style.span(x, f, shown, *marks))
     figure.update_xaxes(style.LOG_AXIS if wide else linear, title=label)
-    figure.update_yaxes(
-        title=style.objective_name(results, objective) if results.trials else "trial",
-        range=shown,
-    )
+    name = style.objective_name(results, objective) if results.trials else "trial"
+    figure.update_yaxes(style.framed(shown), title=name)
     return style.finish(figure, title)
 
 

@@ -23,6 +23,7 @@ from optuna_statfilter.visualization.style import (
     by_feasibility,
     dots,
     finish,
+    framed,
     good_part,
     notice,
     numbers,
@@ -103,8 +104,8 @@ def filter_figure(results: Results, objective: int = 0, most: int | None = None)
         line={"color": INK, "dash": "dot"},
     )
     shown = good_part(results, objective)
-    figure.update_layout(xaxis_title=title, yaxis_title=name, yaxis_range=shown)
-    figure.update_xaxes(range=span(h, f, shown, 0, bound))
+    figure.update_layout(xaxis_title=title, yaxis_title=name, yaxis=framed(shown))
+    figure.update_xaxes(framed(span(h, f, shown, 0, bound)))
     return finish(figure, "The filter: violation against the objective")
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from optuna_statfilter.optim.surrogate import evaluate
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.report.analysis import Analysis
 from optuna_statfilter.report.constants import FEWEST_TRIALS
+from optuna_statfilter.report.importance import named_importances, sweep
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.visualization.style import (
     ACCENT,
@@ -31,7 +31,7 @@ from optuna_statfilter.visualization.style import (
     text,
 )
 
-_NO_MODEL = f"A model needs {FEWEST_TRIALS} completed trials, and a study within the size limits."
+NO_MODEL = f"A model needs {FEWEST_TRIALS} completed trials, and a study within the size limits."
 _BLANK = 0.05  # a map of chances that differ by less shows nothing
 _TICKS = {1: 200, 2: 40}
 
@@ -39,7 +39,7 @@ _TICKS = {1: 200, 2: 40}
 def correlation_figure(analysis: Analysis | None) -> Figure:
     title = "Correlation between outputs"
     if analysis is None:
-        return notice(title, _NO_MODEL)
+        return notice(title, NO_MODEL)
     results, outputs = analysis.results, analysis.observations.outputs
     names = results.objective_names + [output.name for output in outputs[len(results.signs) :]]
     signs = np.sign([output.scale for output in outputs])
@@ -62,10 +62,10 @@ def surrogate_figure(
 ) -> Figure:
     title = "The model, through the best trial"
     if analysis is None:
-        return notice(title, _NO_MODEL)
+        return notice(title, NO_MODEL)
     objective_name(analysis.results, objective)
     columns = _columns(analysis, params, objective)
-    ticks = [_ticks(analysis, i, _TICKS[len(columns)]) for i in columns]
+    ticks = [sweep(analysis, analysis.centre, i, _TICKS[len(columns)])[:, i] for i in columns]
     x = np.tile(analysis.centre, (math.prod(map(len, ticks)), 1))
     x[:, columns] = np.stack(np.meshgrid(*ticks), axis=-1).reshape(len(x), -1)
     with isolated():
@@ -144,8 +144,10 @@ def surrogate_figure(
                 marker={"color": "#fff", "size": 5, "line": {"color": "#222", "width": 1}},
             )
             figure.add_trace(trials, 1, col)
-        figure.update_yaxes(_axis(analysis, columns[1])).update_yaxes(title=None, ticks="", col=2)
-    figure.update_xaxes(_axis(analysis, columns[0]))
+        figure.update_yaxes(parameter_axis(analysis, columns[1])).update_yaxes(
+            title=None, ticks="", col=2
+        )
+    figure.update_xaxes(parameter_axis(analysis, columns[0]))
     return finish(figure.update_layout(showlegend=False).update_annotations(font_size=12), title)
 
 
@@ -153,33 +155,15 @@ def _columns(analysis: Analysis, params: Sequence[str] | None, objective: int) -
     names = analysis.space.names
     if params is None:
         unused = np.isnan(analysis.domain.used(analysis.centre[None])[0])
-        effects = _effects(analysis, objective)
-        return sorted(range(len(names)), key=lambda i: (unused[i], -effects[i]))[:2]
+        ranked = map(names.index, named_importances(analysis)[0][objective])
+        return sorted(ranked, key=lambda i: unused[i])[:2]
     params = [params] if isinstance(params, str) else params
     if len(params) not in _TICKS or len(set(params) & set(names)) != len(params):
         raise ValueError(f"params must be one or two of {names}, not {params!r}.")
     return [names.index(name) for name in params]
 
 
-def _effects(analysis: Analysis, objective: int) -> Array:
-    """``(d,)`` how far each parameter alone moves the predicted objective from the best trial."""
-    d, sweep = analysis.domain.d, np.linspace(0.02, 0.98, 7)
-    points = np.where(np.eye(d, dtype=bool)[:, None], sweep[:, None], analysis.centre)
-    with isolated():
-        mean = analysis.surrogate.at(analysis.domain.snap(points.reshape(-1, d))).mean
-        seen = analysis.surrogate.at(analysis.observations.x).mean[0, :, objective]
-    # A trend that runs on beyond all the trials is no evidence.
-    return mean[0, :, objective].clamp(seen.min(), seen.max()).reshape(d, -1).std(dim=1).numpy()
-
-
-def _ticks(analysis: Analysis, i: int, count: int) -> Array:
-    count = max(count, 2 * analysis.domain.grid.categories[i])
-    points = np.tile(analysis.centre, (count, 1))
-    points[:, i] = np.linspace(0, 1, count)
-    return np.unique(replace(analysis.domain, ranges=()).snap(points)[:, i])
-
-
-def _axis(analysis: Analysis, i: int) -> dict[str, Any]:
+def parameter_axis(analysis: Analysis, i: int) -> dict[str, Any]:
     name = analysis.space.names[i]
     axis = {"title": short(name, 30), "type": "linear", "zeroline": False}
     axis |= LOG_AXIS if analysis.space.axes[i].log else {}

@@ -16,7 +16,7 @@ from optuna_statfilter.report.answer import find_answer
 from optuna_statfilter.report.stopping import FilterStopper
 from optuna_statfilter.report.summary import Summary, summary_of
 from optuna_statfilter.study.results import Results
-from optuna_statfilter.visualization import curve, measured, modelled
+from optuna_statfilter.visualization import curve, effects, measured, modelled
 
 _MOST_CONSTRAINTS = 12
 
@@ -24,13 +24,16 @@ _MOST_CONSTRAINTS = 12
 class View:
     """A study at one moment. Each part is worked out when it is first asked for."""
 
-    def __init__(self, study: Study, results: Results, noisy: bool | None = None) -> None:
+    def __init__(
+        self, study: Study, results: Results, noisy: bool | None = None, baseline: int | None = None
+    ) -> None:
+        self._baseline = baseline
         self._study, self.results, self._analysis = study, results, Analysis.of(results)
         self.answer, self._noisy = find_answer(results, self._analysis, noisy=noisy), noisy
 
     @cached_property
     def summary(self) -> Summary:
-        return summary_of(self.answer, self._analysis, self._noisy)
+        return summary_of(self.answer, self._analysis, self._noisy, self._baseline)
 
     @cached_property
     def html(self) -> str:
@@ -47,6 +50,8 @@ class View:
             for name in (constraint.name for constraint in ranked[:_MOST_CONSTRAINTS]):
                 figure = curve.tradeoff_figure(results, analysis, name, i)
                 figures[f"tradeoff-{results.column(name)}-{i}"] = figure
+            if analysis:
+                figures[f"effects-{i}"] = effects.effects_figure(self.answer, analysis, None, i)
             figures[f"progress-{i}"] = measured.progress_figure(results, i)
             if ranked and results.trials:
                 figures[f"filter-{i}"] = measured.filter_figure(results, i)

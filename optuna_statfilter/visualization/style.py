@@ -103,6 +103,14 @@ def good_part(results: Results, objective: int) -> list[float] | None:
     return sorted(sign * (np.array([levels[0], top]) + (top - levels[0]) * np.array([-0.1, 0.1])))
 
 
+def framed(ends: list[float] | None) -> dict[str, Any]:
+    """Return the settings of an axis that opens on ``ends``.
+
+    A changed ``range`` would undo the reader's zoom whenever a page is refreshed.
+    """
+    return {"autorangeoptions": {"minallowed": ends[0], "maxallowed": ends[1]}} if ends else {}
+
+
 def span(x: Array, f: Array, shown: list[float] | None, *marks: float) -> list[float] | None:
     """A range for ``marks``, and for the ``x`` whose ``f`` lies in the range that is ``shown``."""
     if shown is None:
