@@ -3,7 +3,9 @@
 The site is made up, so its values are not comparable with Lockwood's. Units are metres and days.
 """
 
+import json
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -106,3 +108,9 @@ def _outcome(folder, name):
         to_river = np.maximum(-file.get_data(text="CHD")[0]["q"][:COLUMNS], 0)
     escaped = (concentrations[:, 0] @ to_river).sum() * DAYS / STEPS
     return escaped / (plume(name).sum() * CELL**2 * THICKNESS * POROSITY), concentrations[-1]
+
+
+if __name__ == "__main__":  # as the command of pump_and_treat/campaign.toml
+    pumping = dict(zip(WELLS, map(float, sys.argv[1:]), strict=True))
+    shares = {name: float(escaped) for name, (escaped, _) in simulate(pumping).items()}
+    print(json.dumps({"pumping": sum(pumping.values()), **shares}))

@@ -8,11 +8,13 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
-    from optuna import Study
+    from optuna_statfilter.campaign.description import Campaign
+    from optuna_statfilter.study.results import Results
 
 # Imports wait until they are needed: Optuna takes tenths of a second, and torch takes seconds.
 
@@ -21,23 +23,64 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = _parser().parse_args(arguments)
     from sqlalchemy.exc import SQLAlchemyError
 
-    from optuna_statfilter.study.opening import StorageError, open_storage, open_studies
+    from optuna_statfilter.study.opening import StorageError
 
     try:
-        storage = open_storage(options.storage)
-        if options.command == "report":
-            with _without_collection():
-                _report(open_studies(storage, options.study), options)
-        else:
-            if options.artifact_dir and not Path(options.artifact_dir).is_dir():
-                raise StorageError(f"--artifact-dir {options.artifact_dir} is not a folder.")
-            from optuna_statfilter.dashboard.server import serve
-
-            serve(storage, options.host, options.port, options.artifact_dir)
+        _COMMANDS[options.command](options)
     except (StorageError, ImportError, ValueError) as error:
         sys.exit(f"optuna-statfilter: {error}")
     except SQLAlchemyError as error:
         sys.exit(f"optuna-statfilter: The database failed with {type(error).__name__}.")
+
+
+def _suggest(options: argparse.Namespace) -> None:
+    from optuna_statfilter.campaign import commands
+
+    with _without_collection():
+        commands.suggest(_campaign(options.campaign), options.count)
+
+
+def _run(options: argparse.Namespace) -> None:
+    from optuna_statfilter.campaign import commands
+
+    campaign = _campaign(options.campaign)
+    try:
+        results = commands.run(campaign, options.trials, options.workers, options.storage)
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command goes on from here.", file=sys.stderr)
+        sys.exit(130)
+    from optuna_statfilter.report.summary import summarize_results
+
+    print(f"\n{summarize_results(results)}")
+
+
+def _dashboard(options: argparse.Namespace) -> None:
+    from optuna_statfilter.campaign import commands
+    from optuna_statfilter.study.opening import StorageError, open_storage
+
+    if _is_campaign(options.storage):
+        storage = commands.live_storage(_campaign(options.storage))
+    else:
+        storage = cache(partial(open_storage, options.storage))
+    storage()
+    if options.artifact_dir and not Path(options.artifact_dir).is_dir():
+        raise StorageError(f"--artifact-dir {options.artifact_dir} is not a folder.")
+    from optuna_statfilter.dashboard.server import serve
+
+    serve(storage, options.host, options.port, options.artifact_dir)
+
+
+def _is_campaign(location: str) -> bool:
+    return location.lower().endswith(".toml") and "://" not in location
+
+
+def _campaign(location: str) -> Campaign:
+    import optuna
+
+    from optuna_statfilter.campaign.description import load
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    return load(Path(location))
 
 
 @contextmanager
@@ -64,12 +107,22 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="optuna-statfilter")
     commands = parser.add_subparsers(dest="command", required=True)
+    suggest = commands.add_parser("suggest", help="add the next experiments to a campaign's sheet")
+    run = commands.add_parser("run", help="run a campaign's command for each trial")
+    for command in (suggest, run):
+        command.add_argument("campaign", help="its TOML file")
+    suggest.add_argument("--count", type=_count, default=1, help="rows (default: %(default)s)")
+    run.add_argument("--trials", type=_count, required=True, help="in all, with earlier ones")
+    run.add_argument("--workers", type=_count, default=1, help="at once (default: %(default)s)")
+    run.add_argument("--storage", help="a database URL or a file (default: the campaign's)")
     report = commands.add_parser(
         "report", help="print the best feasible trial and what limits cost"
     )
     dashboard = commands.add_parser("dashboard", help="optuna-dashboard, aware of constraints")
     for command in (report, dashboard):
-        command.add_argument("storage", help="a database URL, or a journal or SQLite file")
+        command.add_argument(
+            "storage", help="a database URL, a journal or SQLite file, or a campaign's .toml"
+        )
     report.add_argument("--study", "--study-name", help="one study's name (default: all studies)")
     form = report.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print a JSON list, a study per item")
@@ -91,32 +144,49 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _report(studies: Sequence[Study], options: argparse.Namespace) -> None:
-    if options.html:
-        _write_page(studies, options.html, options.noisy, options.baseline)
-        return
-    from optuna_statfilter.report.summary import summarize
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number of at least 1")
+    return int(text)
 
-    summaries = [
-        summarize(study, noisy=options.noisy, baseline=options.baseline) for study in studies
-    ]
+
+@_without_collection()
+def _report(options: argparse.Namespace) -> None:
+    from optuna_statfilter.campaign import commands
+    from optuna_statfilter.study.opening import open_storage, open_studies
+    from optuna_statfilter.study.results import Results
+
+    if _is_campaign(options.storage):
+        found = commands.records(_campaign(options.storage))
+    else:
+        found = list(map(Results, open_studies(open_storage(options.storage), options.study)))
+    if options.html:
+        _write_page(found, options)
+        return
+    from optuna_statfilter.report.summary import summarize_results
+
+    summaries = [summarize_results(results, options.noisy, options.baseline) for results in found]
     if options.json:
         print(json.dumps([summary.to_dict() for summary in summaries], indent=2))
-    else:
-        print(*summaries, sep="\n\n")
+        return
+    print(*summaries, sep="\n\n")
+    for trial in summaries[0].best if _is_campaign(options.storage) else ():
+        if "row" in trial.user_attrs:
+            print(f"Trial {trial.number} is row {trial.user_attrs['row']} of the sheet.")
 
 
-def _write_page(
-    studies: Sequence[Study], file: Path, noisy: bool | None, baseline: int | None
-) -> None:
+def _write_page(found: Sequence[Results], options: argparse.Namespace) -> None:
+    file = options.html
     try:
         # The name of the storage itself is an easy slip, and would lose every trial.
         if file.is_file() and file.suffix.lower() not in (".html", ".htm"):
             sys.exit(f"optuna-statfilter: {file} exists, and is not an .html file. Name another.")
-        from optuna_statfilter.study.results import Results
         from optuna_statfilter.visualization.page import View, page
 
-        text = page([View(study, Results(study), noisy, baseline) for study in studies])
-        file.write_text(text, encoding="utf-8")
+        views = [View(results.study, results, options.noisy, options.baseline) for results in found]
+        file.write_text(page(views), encoding="utf-8")
     except OSError as error:
         sys.exit(f"optuna-statfilter: Cannot write {file}: {error.strerror}.")
+
+
+_COMMANDS = {"suggest": _suggest, "run": _run, "report": _report, "dashboard": _dashboard}

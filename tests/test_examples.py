@@ -1,13 +1,17 @@
 """The example scripts, each a whole optimisation. CI runs them by `./run test -m examples`."""
 
+import json
+import os
 import re
 import runpy
+import shutil
 import sys
 from functools import partial
 
 import pytest
 
-from tests.support.real_parts import ROOT, example, need
+from optuna_statfilter.cli import main
+from tests.support.real_parts import COMMAND, ROOT, example, need, output_of
 
 pytestmark = pytest.mark.examples
 
@@ -71,3 +75,35 @@ def test_the_dask_example(tmp_path):
 def test_the_workers_example(tmp_path):
     report = example("workers", cwd=tmp_path)
     assert "48 complete" in report and "Best feasible trial" in report
+
+
+@pytest.mark.outcome
+def test_risk_spares_the_heater(in_this_process):
+    found = re.findall(r"error (\S+) from (\S+); overheated (\d+)", in_this_process("heater"))
+    (_, _, often), (error, before, seldom) = (map(float, row) for row in found)
+    assert seldom <= 3 < often and error < before / 3
+
+
+@pytest.mark.outcome
+def test_the_laboratory_campaign(tmp_path, capsys):
+    folder = shutil.copytree(ROOT / "examples" / "laboratory", tmp_path / "laboratory")
+    for _ in range(5):
+        main(["suggest", f"{folder}/campaign.toml", "--count", "4"])
+        output_of(sys.executable, "bench.py", "runs.csv", cwd=folder)
+    capsys.readouterr()
+    main(["report", f"{folder}/campaign.toml", "--json"])
+    (report,) = json.loads(capsys.readouterr().out)
+    made, impurity = runpy.run_path(str(folder / "bench.py"))["react"](
+        **report["best"][0]["params"]
+    )
+    assert made > 64 and impurity <= 2.05 and report["gain"]["clear"]
+
+
+def test_the_simulator_through_run(tmp_path, program, monkeypatch, capsys):
+    program("mf6")
+    monkeypatch.setenv("PATH", str(COMMAND.parent), prepend=os.pathsep)
+    shutil.copy(ROOT / "examples" / "aquifer.py", tmp_path)
+    folder = shutil.copytree(ROOT / "examples" / "pump_and_treat", tmp_path / "site")
+    main(["run", f"{folder}/campaign.toml", "--trials", "6", "--workers", "2"])
+    output = capsys.readouterr().out
+    assert "6 complete" in output and "Constraint 'B': value" in output

@@ -53,6 +53,17 @@ def _coverage(store: Store) -> str:
 ({worst:.0%} in the worst of {len(found)} runs), and **{ahead:.0%}** of those of the study's next ten trials ({worst_ahead:.0%} at worst)."""
 
 
+def _truth(store: Store) -> str:
+    return f"""Under training noise, the 90% interval of the answer holds its true value in **{_runs(store, "truth").mean():.0%}** of studies (goal: 85 to
+95%), counted after 20, 40 and 60 trials. On pure noise, the report claims a gain in **{_runs(store, "luck").mean():.0%}** (goal: at most 10%)."""
+
+
+def _importance(store: Store) -> str:
+    ours, *theirs = (f"{share:.0%}" for share in _runs(store, "importance").mean(axis=0))
+    return f"""Among 24 idle parameters, our importance ranks a real parameter above an idle one in **{ours}** of pairs. On the same
+studies, PED-ANOVA does in {theirs[0]}, fANOVA in {theirs[1]} and the mean decrease in impurity in {theirs[2]}."""
+
+
 def _stopper(store: Store) -> str:
     track, (saved, early, final) = TRACKS["stopper"], _runs(store, "stopper").T
     names = np.repeat(track.problems, len(track.seeds))
@@ -88,5 +99,6 @@ def _claims(store: Store) -> str:
 
 def sections(store: Store) -> list[str]:
     return present(
-        lambda part: part(store), [_calibration, _repeatable, _coverage, _stopper, _claims]
+        lambda part: part(store),
+        [_calibration, _repeatable, _coverage, _truth, _importance, _stopper, _claims],
     )

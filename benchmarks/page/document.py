@@ -40,7 +40,7 @@ threefold, so compare ratios, not times."""
         "Trials saved": savings.sections(store, figures),
         "Against Ax": [savings.against_ax(store)],
         "What the filter earns": savings.ablations(store),
-        "Earlier studies and trade-offs": features.sections(store),
+        "Earlier studies, trade-offs, pruning and risk": features.sections(store),
         "Time": speed.sections(store),
         "Can the answer be trusted?": answers.sections(store),
     }

@@ -1,4 +1,4 @@
-"""What one earlier study saves or costs, and how well `slack` maps a trade-off."""
+"""What earlier studies, `slack`, the pruner and `risk` save or cost."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.page.tables import present, table_if_any
 from benchmarks.results import Store
 from benchmarks.rivals.samplers import OURS
-from benchmarks.tracks import TRACKS, reuse, slack
+from benchmarks.tracks import TRACKS, pruning, reuse, risk, slack
 
 
 def _earlier(store: Store) -> str:
@@ -55,5 +55,63 @@ jobs, and the best of Optuna's samplers elsewhere."""
     return table_if_any(text, header, present(row, track.problems))
 
 
+def _pruning(store: Store) -> str:
+    def row(name: str) -> list:
+        runs = store.values_of("pruning", name, OURS, TRACKS["pruning"].seeds)
+        safe, (_, steps, *leads, coverage) = (
+            (runs[:, 0] <= pruning.TOLERANCE).sum(),
+            np.nanmean(runs, axis=0),
+        )
+        return [
+            name,
+            f"{safe} of {len(runs)}",
+            f"{steps:.0%}",
+            *(f"{lead:+.3f}" for lead in leads),
+            f"{coverage:.0%}",
+        ]
+
+    text = f"""The pruner on awkward curves; the last three are recorded from real training. A run is safe if its answer after
+{pruning.TRIALS} trials is within 2% of the objective's interquartile range of the answer without a pruner; the goal is 95% of runs. Leads
+are in that unit, after the steps of {pruning.TRAININGS} whole trainings. Coverage is that of the 90% intervals of pruned trials."""
+    header = [
+        "Curves",
+        "Safe",
+        "Steps",
+        "Lead over no pruner",
+        "Over TPE with Hyperband",
+        "Coverage",
+    ]
+    return table_if_any(text, header, present(row, TRACKS["pruning"].problems))
+
+
+def _risk(store: Store) -> str:
+    def row(condition: str) -> list:
+        seeds = TRACKS["risk"].seeds
+        runs = np.array(
+            [
+                store.values_of("risk", f"{name} {condition}", OURS, seeds).mean(axis=0)
+                for name in risk.NAMES
+            ]
+        )
+        shares = runs[:, 0].mean(), runs[:, 0].max(), runs[:, 1].mean()
+        return [
+            condition,
+            *(f"{share:.1%}" for share in shares),
+            *np.exp(np.log(runs[:, 2:]).mean(axis=0)).tolist(),
+        ]
+
+    text = f"""With `risk={risk.RISK}` and {2 * risk.BUDGET} trials, against {risk.BUDGET} trials without it, on {len(risk.NAMES)} problems. Both start from
+a random feasible point, whose regret is 1. Regrets are geometric means, with a floor of {risk.REGRET_FLOOR}."""
+    header = [
+        "Results",
+        "True violations",
+        "On the worst problem",
+        "Without `risk`",
+        "Regret",
+        "Without `risk`",
+    ]
+    return table_if_any(text, header, present(row, risk.CONDITIONS))
+
+
 def sections(store: Store) -> list[str]:
-    return [_earlier(store), _tradeoff(store)]
+    return [_earlier(store), _tradeoff(store), _pruning(store), _risk(store)]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
+import field_score
 import numpy as np
 import optuna
 from problems import SUITE
@@ -11,6 +13,7 @@ from problems import SUITE
 import optuna_statfilter as statfilter
 from benchmarks.problems.tuning_jobs import LIVE_JOBS
 from benchmarks.rivals.samplers import make_sampler
+from benchmarks.tracks import recorded
 from benchmarks.tracks.sequential import regrets
 from benchmarks.tracks.track import Track
 
@@ -102,7 +105,56 @@ def _stopped(name: str, contender: str, seed: int) -> list[float]:
     return [1 - used / problem.budget, found[used - 1], found[-1]]
 
 
+def _field_study(track: str, name: str, contender: str, seed: int) -> optuna.Study:
+    job = recorded.JOBS[name]
+    seed = 1000 * seed + job.variant
+    noisy = partial(field_score.noisy, job, np.random.default_rng(seed))
+    objective = noisy if track == "noisy" else partial(field_score.wide, job)
+    return optimised(objective, contender, seed, field_score.TRACKS[track].budget)
+
+
+def _holds_the_truth(name: str, contender: str, seed: int) -> list[float]:
+    """Whether the answer's interval holds its mean over training seeds, at each third."""
+    trials, held = _field_study("noisy", name, contender, seed).trials, []
+    for count in (20, 40, 60):
+        (study := optuna.create_study()).add_trials(trials[:count])
+        found = statfilter.recommend(study)
+        held.append(found.values[0].low <= found.trial.user_attrs["truth"] <= found.values[0].high)
+    return held
+
+
+def _claims_a_gain(budget: str, contender: str, seed: int) -> list[float]:
+    rng, names = np.random.default_rng(seed), [f"x{i}" for i in range(1 + seed % 5)]
+
+    def objective(trial: optuna.Trial) -> float:
+        return 0 * sum(trial.suggest_float(name, 0, 1) for name in names) + rng.normal()
+
+    study = optimised(objective, contender, seed, int(budget))
+    return [statfilter.summarize(study, baseline=0).gain.clear]
+
+
+def _ranks(name: str, contender: str, seed: int) -> list[float]:
+    """For ours and each of Optuna's evaluators, how often a real parameter outranks an idle one."""
+    study, shares = _field_study("wide", name, contender, seed), []
+    always = set.intersection(*(set(trial.params) for trial in study.trials))
+    idle = {name for name in always if name.startswith(("option_", "count_", "mode_"))}
+    for evaluator in (
+        statfilter.StatFilterImportanceEvaluator(),
+        optuna.importance.PedAnovaImportanceEvaluator(),
+        optuna.importance.FanovaImportanceEvaluator(seed=0),
+        optuna.importance.MeanDecreaseImpurityImportanceEvaluator(seed=0),
+    ):
+        found = optuna.importance.get_param_importances(study, evaluator=evaluator)
+        signs = [np.sign(found[a] - found[b]) for a in always - idle for b in idle]
+        shares.append((1 + np.mean(signs)) / 2)
+    return shares
+
+
+_NOISY, _WIDE = (recorded.TRACKS[name].problems for name in ("noisy", "wide"))
 TRACKS = {
+    "truth": Track("The answer's interval", _holds_the_truth, _NOISY, range(1, 3)),
+    "luck": Track("Gains on pure noise", _claims_a_gain, ["10", "20", "40"], range(100, 120)),
+    "importance": Track("Idle parameters", _ranks, recorded.first(6, _WIDE), range(1, 2)),
     "calibration": Track("Calibration of `recommend`", _claim, KINDS, range(40)),
     "repeatable": Track("`recommend` on rough jobs", _keeps_the_best, list(LIVE_JOBS), range(5)),
     "coverage": Track("The intervals of `predict`", _coverage, PREDICTED, range(2)),

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from optuna_statfilter.spreadsheet import as_text
 from optuna_statfilter.study.results import Results
 
 FEASIBILITY = "feasibility"
@@ -49,14 +50,5 @@ def mark_csv(text: str, results: Results) -> str:
     (header, *rows), (keys, cells) = csv.reader(io.StringIO(text, newline="")), _columns(results)
     table = [header + [key.capitalize()[:1] + key[1:] for key in keys]]
     table += [row + cells.get(int(row[0]), [""] * len(keys)) for row in rows]
-    csv.writer(output := io.StringIO()).writerows(map(_as_text, row) for row in table)
+    csv.writer(output := io.StringIO()).writerows(map(as_text, row) for row in table)
     return output.getvalue()
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    try:
-        float(cell)
-    except ValueError:
-        return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
-    return cell

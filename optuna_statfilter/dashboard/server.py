@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.resources import files
 from socketserver import ThreadingMixIn
 from typing import Any
@@ -194,14 +195,29 @@ class _QuietHandler(WSGIRequestHandler):
         """The page polls, so a line for each request would bury any error."""
 
 
-def serve(storage: BaseStorage, host: str, port: int, artifact_dir: str | None = None) -> None:
+def serve(
+    storage: Callable[[], BaseStorage], host: str, port: int, artifact_dir: str | None = None
+) -> None:
+    """Serve what ``storage`` gives at each request, which for a sheet is new after every edit."""
+    app_for, lock = lru_cache(maxsize=1)(create_app), threading.Lock()
+
+    def app(environment: dict[str, Any], respond: Callable[..., Any]) -> Any:
+        try:
+            with lock:
+                current = app_for(storage(), artifact_dir)
+        except (ValueError, OSError) as error:  # a sheet may be saved with a mistake in it
+            respond("503 Service Unavailable", [("Content-Type", "text/plain; charset=utf-8")])
+            return [str(error).encode(errors="replace")]
+        return current(environment, respond)
+
+    app_for(storage(), artifact_dir)
     try:
         server = _Server((host, port), _QuietHandler)
     except (OSError, OverflowError) as error:
         raise StorageError(
             f"Cannot listen on {host}:{port}: {error}. Try another --port."
         ) from error
-    server.set_app(create_app(storage, artifact_dir))
+    server.set_app(app)
     print(f"Dashboard at http://{host}:{server.server_port}/ (Ctrl-C stops it)", flush=True)
     with server, suppress(KeyboardInterrupt):
         server.serve_forever()

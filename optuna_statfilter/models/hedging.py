@@ -52,7 +52,7 @@ class Hedge:
         # Two runs tie by chance where the seed is one of a few, so one pair proves little.
         one_pair = len(data) - len(set(data.points)) == 1
         if surely_noisy or (one_pair and likeliest.noise_sd()[0] > constants.STEERING_NOISE):
-            self._shares = (self._shares + SHARE_PRIOR) * (SHARES >= surely_noisy * SHARES[1])
+            self._shares = (self._shares + SHARE_PRIOR) * (surely_noisy * SHARES[1] <= SHARES)
 
     def quantiles(self, runs: Observations, errors: Array) -> Array:
         """Return the true value's quantiles in the user's units; just one if it is exact.

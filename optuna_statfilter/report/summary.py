@@ -91,7 +91,12 @@ def summarize(
         baseline: The trial, or its number, over which the gain is given. By default that is the
             sampler's ``prior``, or else the first enqueued trial.
     """
-    results = Results(study)
+    return summarize_results(Results(study), noisy, baseline)
+
+
+def summarize_results(
+    results: Results, noisy: bool | None = None, baseline: int | FrozenTrial | None = None
+) -> Summary:
     analysis = Analysis.of(results)
     return summary_of(find_answer(results, analysis, noisy=noisy), analysis, noisy, baseline)
 

@@ -73,7 +73,7 @@ def _baseline(results: Results, named: int | FrozenTrial | None) -> int | None:
         raise ValueError(
             f"baseline must be a completed trial or its number, not {number or named!r}."
         )
-    return int(np.searchsorted(results.numbers, number))
+    return results.numbers.tolist().index(number)
 
 
 def _quantiles(answer: Answer, row: int) -> tuple[list[Array], dict[str, Array]]:

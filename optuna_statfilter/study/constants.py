@@ -6,6 +6,7 @@ FEW_RANGES = 5  # trials, within which a change of range is more likely a depend
 FARTHEST_OUTSIDE = 1.0  # in ranges; a trial further out says little and bends the trends
 PRUNED_LEADERS = 4  # a pruner may drop a few by chance, and those are worth another try
 LARGEST_SD = 1e3  # of an output's typical size; a larger error says as little, and may overflow
+SAME_SETTING = 0.01  # of a range: a trial so near to the prior has run it, as far as a dial allows
 MOST_TASKS = 8  # edits of the parameters that are told apart; older ones share a task index
 
 # Other workers

@@ -1,4 +1,4 @@
-"""Open a storage named on the command line, without ever creating one.
+"""Open a storage named on the command line. Only `create_storage` ever makes one.
 
 A server's URL is never repeated in a message, and nor is its driver's text: a mistyped password
 can end up in any part of either.
@@ -47,6 +47,22 @@ def open_storage(location: str) -> BaseStorage:
         return _from_url(location) if "://" in location else _from_file(Path(location))
     except _Unusable as cause:
         raise StorageError(f"Cannot open the storage: {cause}.") from None
+
+
+def create_storage(location: str) -> BaseStorage:
+    """As `open_storage`, but make it first if need be. A new file is SQLite, or a ``.journal``."""
+    path = Path(location)
+    try:
+        if "://" in location:
+            if not location.startswith("redis"):
+                RDBStorage(location.replace("{", "{{").replace("}", "}}"))
+        elif path.suffix == ".journal":
+            path.touch()
+        elif not path.exists() or not path.stat().st_size:
+            RDBStorage(f"sqlite:///{path.absolute().as_uri()}?uri=true")
+    except Exception:  # each driver has errors of its own, and opening names the cause
+        pass
+    return open_storage(location)
 
 
 def open_studies(storage: BaseStorage, wanted: str | None) -> list[optuna.Study]:

@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
+import numpy as np
 from optuna.distributions import BaseDistribution, FloatDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_statfilter.study.space import Distributions, contains
+from optuna_statfilter.study.constants import SAME_SETTING
+from optuna_statfilter.study.space import Distributions, Space, contains
 from optuna_statfilter.study.storage import enqueued_params, prior_of
 
 Prior = Mapping[str, Any]
@@ -20,15 +22,27 @@ def is_due(prior: Prior, trial: FrozenTrial, trials: Sequence[FrozenTrial]) -> b
     """Return whether ``trial``, which has just started, is the one to run ``prior``."""
     if trial.params or enqueued_params(trial):
         return False
+    if any(prior_of(other) == prior for other in trials[: trial.number]):
+        return False
     for other in trials[: trial.number]:
         params = enqueued_params(other) | other.params
         # Another worker's trial that has nothing yet is about to take it.
         starting = other.state == TrialState.RUNNING and not params
         shared = params.keys() & prior.keys()
-        alike = shared and all(params[name] == prior[name] for name in shared)
-        if prior_of(other) == prior or starting or (alike and other.state != TrialState.FAIL):
+        alike = shared and all(
+            _near(params[n], prior[n], other.distributions.get(n)) for n in shared
+        )
+        if starting or alike and (other.state != TrialState.FAIL or shared == prior.keys()):
             return False
     return True
+
+
+def _near(first: Any, second: Any, distribution: BaseDistribution | None) -> bool:
+    if first == second or not isinstance(distribution, FloatDistribution) or distribution.single():
+        return bool(first == second)
+    space = Space({"": distribution})
+    ends = space.grid.to_unit(np.array([space.internal({"": value}) for value in (first, second)]))
+    return bool(np.ptp(ends) < SAME_SETTING)
 
 
 def checked_value(name: str, value: Any, distribution: BaseDistribution) -> Any:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from optuna import Study
 from optuna.samplers import PartialFixedSampler
+from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
 FORMAT_VERSION = 3
@@ -27,6 +28,7 @@ _VALUES = "statfilter:values:"
 _CURVE = "statfilter:curve:"
 _AUDIT = "statfilter:audit"
 _PRIOR = "statfilter:prior"
+_WORKER = "statfilter:worker"
 _PROBE = "statfilter:probe"
 _STORED = "value", "at_most", "at_least", "per_trial", "time", "since", "sd", "step"
 _DEAD = TrialState.FAIL, TrialState.PRUNED
@@ -255,6 +257,20 @@ def write_audit(slot: Slot, steps: int) -> None:
 
 def audited_steps(trial: FrozenTrial) -> int:
     return trial.system_attrs.get(_AUDIT, {}).get("steps", 0)
+
+
+def write_worker(slot: Slot, host: str, pid: int, time: float) -> None:
+    """Note which process runs a campaign's trial, and that it was alive at ``time``."""
+    slot.write(_WORKER, _versioned(host=host, pid=pid, time=time))
+
+
+def worker_of(trial: FrozenTrial) -> tuple[str, int, float] | None:
+    record = trial.system_attrs.get(_WORKER)
+    return record and (record["host"], record["pid"], record["time"])
+
+
+def storage_of(study: Study) -> BaseStorage:
+    return study._storage
 
 
 def _write(trial: Any, slot: Slot | None, key: str, value: Any) -> None:

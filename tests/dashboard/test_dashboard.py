@@ -3,7 +3,6 @@
 import csv
 import json
 import socket
-import subprocess
 import threading
 import urllib.request
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from optuna_statfilter.cli import main
 from optuna_statfilter.dashboard import DashboardCallback, callback
 from optuna_statfilter.dashboard.server import _QuietHandler, _Server, create_app
 from optuna_statfilter.study.opening import open_storage
-from tests.support.real_parts import COMMAND, free_port, listening, need, wait_until
+from tests.support.real_parts import COMMAND, need, serving, wait_until
 from tests.support.studies import (
     ask,
     bowl,
@@ -48,17 +47,6 @@ def make_study(storage, callbacks=()):
     for value, constraint in [(1, 13), (7, -1), (2, np.inf), (4.25, -0.5), (3, None), (9, -np.inf)]:
         add(study, value, constraint, callbacks)
     return study
-
-
-@contextmanager
-def serving(*command):
-    port = free_port()
-    with subprocess.Popen([*command, "--port", str(port)], stderr=subprocess.DEVNULL) as server:
-        try:
-            wait_until(lambda: listening(port))
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.kill()
 
 
 @contextmanager
@@ -159,7 +147,11 @@ def test_the_first_screen_has_the_answer_at_any_width_and_in_the_dark(page, site
     visit(page, site, site.study)
     answer(page).get_by_text(f"Best feasible trial {site.study.best_trial.number}:").wait_for()
     first, second = answer(page).locator("tr:has(td)").all_inner_texts()
-    assert LONG in first and "\tbinding" in first and "by 0.2 +/-" in first
+    assert (
+        LONG in first
+        and "\tbinding" in first
+        and "by 0.08 improves the objective by 0.016 +/-" in first
+    )
     assert "not binding" in second and "You can stop." in answer(page).inner_text()
     assert LONG[:30] in page.locator("[id*=statfilter-tradeoff] .gtitle").first.text_content()
     for width in (1024, 700):
@@ -215,6 +207,35 @@ def test_a_zoom_outlasts_new_trials(page, site, path):
         "plot => plot.data.some(t => t.x.includes(8))", arg=plot.element_handle()
     )
     assert plot.evaluate(span) == zoomed
+
+
+@pytest.mark.parametrize("path", ["/dashboard/studies/{}", "/statfilter/{}"])
+def test_a_zoom_into_a_trade_off_outlasts_a_change_of_its_range(page, site, path):
+    study = optuna.create_study(storage=site.storage)
+    study.add_trials(site.study.trials[:14])
+    page.goto(site.url + path.format(study._study_id))
+    plot = page.locator("[id$=tradeoff-1-0], [data-id$=tradeoff-1-0]")
+    plot.locator(".point").first.wait_for()
+    plot.locator("[data-attr=zoom][data-val=in]").dispatch_event("click")
+    spans = "plot => [plot.layout.xaxis.range, plot.layout.yaxis.range]"
+    frame = "plot => JSON.stringify(plot.layout.yaxis.autorangeoptions)"
+    zoomed, before = plot.evaluate(spans), plot.evaluate(frame)
+    study.enqueue_trial({"x": 0.31, "y": 0.32})
+    study.optimize(converging, 4)
+    poll(page)
+    wait_until(lambda: plot.evaluate(frame) != before, 30)
+    assert plot.evaluate(spans) == zoomed
+
+
+@pytest.mark.parametrize("path", ["/dashboard/studies/{}", "/statfilter/{}"])
+@pytest.mark.parametrize("width", [600, 360])
+def test_the_table_can_be_read_on_a_phone(page, site, path, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(site.url + path.format(site.study._study_id))
+    price = page.locator(".statfilter td:last-child", has_text="tightening it by 0.08")
+    box = price.bounding_box()
+    assert box["width"] > width / 2 and box["x"] + box["width"] <= width
+    assert page.locator(".statfilter").evaluate("part => part.scrollWidth <= part.clientWidth")
 
 
 def test_an_open_page_follows_a_new_run(page, site):

@@ -60,3 +60,14 @@ def grpc_proxy(storage):
         yield lambda: optuna.storages.GrpcStorageProxy(host="127.0.0.1", port=port)
     finally:
         server.stop(None)
+
+
+@contextmanager
+def serving(*command):
+    port = free_port()
+    with subprocess.Popen([*command, "--port", str(port)], stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_until(lambda: listening(port))
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
