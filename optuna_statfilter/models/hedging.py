@@ -48,11 +48,13 @@ class Hedge:
         kept = np.flatnonzero(weights > 0.01)
         self._model, self._weights = MultitaskGP(data, layout, theta[kept, None]), weights[kept]
         likeliest = MultitaskGP(data, layout, theta[None, [weights.argmax()]])
-        self._shares = share_posterior(data, likeliest, constants.FAINTEST_NOISE)[:, 0]
+        shares = share_posterior(data, likeliest, constants.FAINTEST_NOISE)[:, 0]
         # Two runs tie by chance where the seed is one of a few, so one pair proves little.
-        one_pair = len(data) - len(set(data.points)) == 1
-        if surely_noisy or (one_pair and likeliest.noise_sd()[0] > constants.STEERING_NOISE):
-            self._shares = (self._shares + SHARE_PRIOR) * (surely_noisy * SHARES[1] <= SHARES)
+        pairs = len(data) - len(set(data.points))
+        if surely_noisy or (pairs == 1 and likeliest.noise_sd()[0] > constants.STEERING_NOISE):
+            shares = (shares + SHARE_PRIOR) * (surely_noisy * SHARES[1] <= SHARES)
+        # Only replicates can show that part of a nugget repeats. Without them, luck is the safe side.
+        self._shares = shares if pairs > 1 else np.r_[shares[0], 0 * shares[2:], shares[1:].sum()]
 
     def quantiles(self, runs: Observations, errors: Array) -> Array:
         """Return the true value's quantiles in the user's units; just one if it is exact.

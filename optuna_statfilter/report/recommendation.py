@@ -22,7 +22,7 @@ class Recommendation:
     """A trial, the probability that it is truly feasible, and its values without luck.
 
     Attributes:
-        expected_value: The median of ``values[0]``.
+        expected_value: Its objective by the one model that chose it.
         values: The true objective with its 90% interval, in a list.
         constraints: Likewise for those that apply, in the units in which they were given.
     """
@@ -72,5 +72,5 @@ def recommend(
         advice = advice or f"Run more trials, or {remedy}."
         raise ValueError(f"{answer.obstacle()} {advice}")
     row = answer.rows[0]
-    chance, (values, constraints) = float(answer.probability[row]), true_values(answer, row)
-    return Recommendation(answer.best[0], chance, values[0].median, values, constraints)
+    chance, expected = float(answer.probability[row]), float(answer.expected[row, 0])
+    return Recommendation(answer.best[0], chance, expected, *true_values(answer, row))

@@ -75,7 +75,7 @@ def _noise(summary: Summary) -> list[str]:
 def _gain(gain: Gain) -> str:
     baseline = f"the baseline, trial {gain.baseline}"
     baseline += ", which is not feasible" * (not gain.baseline_feasible)
-    doubt = f" ({_interval(gain)})" * _is_open(gain)
+    doubt = f" ({_interval(gain)})" if _is_open(gain) else ""
     if gain.clear:
         return f"It gains {gain.median:.3g}{doubt} over {baseline}."
     if gain.high < 0:

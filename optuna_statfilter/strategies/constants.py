@@ -42,11 +42,7 @@ PRIOR_WEIGHT = 1.5  # of its log density in the score, while its trial beats all
 
 # Risk
 REACH = 0.03, 0.25  # of each range: the first step from a feasible trial, and the longest
-GROWTH = 1.0  # of the feasible trials' extent, by which a step may go beyond them
-RISK_FREEDOM, RISK_SCALE = (
-    4,
-    1.0,
-)  # of the errors' Student-t; the riskiest points are the ones chosen
+RISK_FREEDOM = 4  # of the errors' Student-t, as the search picks the points where the model errs
 ANCHORS = 16  # of the newest safe trials, towards which a risky candidate is drawn back
 
 # Running trials

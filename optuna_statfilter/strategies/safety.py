@@ -29,7 +29,7 @@ def guarded(state: State) -> State:
     # The model knows nothing of a cliff before a trial meets it, so the region grows in steps.
     numeric, step = ~state.categorical, 1 / domain.grid.levels[~state.categorical]
     extent = np.ptp(known[:, numeric], axis=0).max(initial=0)
-    reach = np.clip(constants.GROWTH * extent, *constants.REACH) + step
+    reach = np.clip(extent, *constants.REACH) + step
 
     def rules(x: Array) -> Array:
         far = cdist(x[:, numeric] / reach, known[:, numeric] / reach, "chebyshev").min(axis=1) - 1
@@ -57,6 +57,7 @@ def chance_of_violation(state: State, x: Array) -> Array:
     sd = (prediction.sd.square() + roughness).sqrt()
     top, bottom = map(prediction.warp.forward, (prediction.lower.new_zeros(1), prediction.lower))
     z = torch.stack([prediction.mean - top, bottom - prediction.mean]) / sd
-    freedom = min(max(len(data) - 1, 1), constants.RISK_FREEDOM)
-    chances = stdtr(freedom, z[..., data.n_objectives :].numpy() / constants.RISK_SCALE)
+    # A pass or a failure has no size that could be an outlier.
+    freedom = np.where(prediction.binary, np.inf, np.clip(len(data) - 1, 1, constants.RISK_FREEDOM))
+    chances = stdtr(freedom, z.numpy())[..., data.n_objectives :]
     return chances.sum(axis=(0, 3)).mean(axis=0) + 1e-12
