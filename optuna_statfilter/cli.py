@@ -55,10 +55,11 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _dashboard(options: argparse.Namespace) -> None:
-    from optuna_statfilter.campaign import commands
     from optuna_statfilter.study.opening import StorageError, open_storage
 
     if _is_campaign(options.storage):
+        from optuna_statfilter.campaign import commands
+
         storage = commands.live_storage(_campaign(options.storage))
     else:
         storage = cache(partial(open_storage, options.storage))
@@ -152,14 +153,7 @@ def _count(text: str) -> int:
 
 @_without_collection()
 def _report(options: argparse.Namespace) -> None:
-    from optuna_statfilter.campaign import commands
-    from optuna_statfilter.study.opening import open_storage, open_studies
-    from optuna_statfilter.study.results import Results
-
-    if _is_campaign(options.storage):
-        found = commands.records(_campaign(options.storage))
-    else:
-        found = list(map(Results, open_studies(open_storage(options.storage), options.study)))
+    found = _records(options)
     if options.html:
         _write_page(found, options)
         return
@@ -173,6 +167,19 @@ def _report(options: argparse.Namespace) -> None:
     for trial in summaries[0].best if _is_campaign(options.storage) else ():
         if "row" in trial.user_attrs:
             print(f"Trial {trial.number} is row {trial.user_attrs['row']} of the sheet.")
+
+
+def _records(options: argparse.Namespace) -> list[Results]:
+    if _is_campaign(options.storage):
+        from optuna_statfilter.campaign.commands import records
+
+        return records(_campaign(options.storage))
+    from optuna_statfilter.study.opening import open_storage, open_studies
+
+    studies = open_studies(open_storage(options.storage), options.study)
+    from optuna_statfilter.study.results import Results
+
+    return list(map(Results, studies))
 
 
 def _write_page(found: Sequence[Results], options: argparse.Namespace) -> None:

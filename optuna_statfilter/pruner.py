@@ -73,10 +73,10 @@ class StatFilterPruner(BasePruner):
                 return False
             # Pruning alone would never find out that a forecast is wrong.
             view.risk += found.chance * min(1, max(f.sd[0] for f in found.forecasts.values()))
-            due = sum(map(audited_steps, trials)) <= constants.AUDIT_SHARE * view.total
+            due = view.audited <= constants.AUDIT_SHARE * view.total
             if view.risk >= constants.AUDIT_RISK or due and standings.is_untested(found.forecasts):
                 write_audit(slot_of(study, trial), found.steps_left)
-                view.risk = 0.0
+                view.risk, view.audited = 0.0, view.audited + found.steps_left
                 return False
             return True
 
@@ -107,6 +107,7 @@ class _View:
     counted: Counter[TrialState] = field(default_factory=Counter)
     missed: int = 0  # reports that other trials have probably made since
     total: int = 0  # reports of all trials
+    audited: int = 0  # of those, or still to come, in audits
     risk: float = 0.0  # see `AUDIT_RISK`
     moved: dict[int, tuple[int, int]] = field(default_factory=dict)
     stalled: list[int] = field(default_factory=list)
@@ -115,19 +116,23 @@ class _View:
         self, study: Study, trials: Sequence[FrozenTrial], number: int, limits: object
     ) -> Standings:
         """Return the standings for trial ``number``, which has declared these ``limits``."""
-        basis, states = self.basis, Counter(trial.state for trial in trials)
+        basis, each = self.basis, [trial.state for trial in trials]
+        states = Counter({state: each.count(state) for state in (*_ENDED, TrialState.RUNNING)})
         if (number, limits) != self.asked:
             self.asked, self.basis = (number, limits), (limits, len(study_records(study).revisions))
         self.missed += states[TrialState.RUNNING] - 1
-        news = [(states[state] - self.counted[state], states[state]) for state in _ENDED]
+        completed, pruned = (states[state] - self.counted[state] for state in _ENDED)
         # A lower bar could only prune more, so an old one is safe for a while.
-        stale = any(
-            new > constants.STALE_SHARE * n for new, n in [*news, (self.missed, self.total)]
+        stale = (
+            completed > constants.STALE_SHARE * states[TrialState.COMPLETE]
+            or pruned > constants.STALE_PRUNED * states[TrialState.PRUNED]
+            or self.missed > constants.STALE_SHARE * self.total
         )
         if self.standings is None or stale or basis != self.basis:
             self.standings = Standings(Results(study, trials, with_running=True))
-            self.risk *= not news[0][0]
+            self.risk *= not completed
             self.counted, self.missed = states, 0
+            self.audited = sum(map(audited_steps, trials))
             self._follow_running(trials, self.standings.counts)
         return self.standings
 

@@ -80,6 +80,11 @@ def test_a_long_trial_is_not_judged_by_the_ends_of_short_ones():
     assert study.best_trial.number == 4 and not audited_steps(study.best_trial)
 
 
+def test_a_trial_that_has_made_its_last_report_is_not_pruned():
+    study = pruned_study(lambda trial: follow(trial, [bowl(*ask(trial))]), 20)
+    assert all(trial.state == TrialState.COMPLETE for trial in study.trials)
+
+
 def test_a_clear_loser_is_pruned_at_its_first_fold():
     study = pruned_study(lambda trial: follow(trial, CURVES["folds"](trial)), 40)
     assert np.median([len(trial.intermediate_values) for trial in study.trials]) == 1

@@ -9,14 +9,16 @@ from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
-from optuna.samplers import BaseSampler
+from optuna.samplers import BaseSampler, PartialFixedSampler
 from optuna.storages import BaseStorage
 from optuna.trial import TrialState
 
 from optuna_statfilter.campaign.description import Campaign, CampaignError
 from optuna_statfilter.campaign.sheet import Row
 from optuna_statfilter.study.declaring import constrain, set_objective_sd
+from optuna_statfilter.study.prior import has_run
 from optuna_statfilter.study.results import Results
+from optuna_statfilter.study.storage import slot_of, write_prior
 
 
 def sampler_for(campaign: Campaign) -> BaseSampler:
@@ -50,11 +52,17 @@ def open_study(campaign: Campaign, storage: BaseStorage | None = None) -> optuna
 def replay(campaign: Campaign, rows: Sequence[Row]) -> optuna.Study:
     """Return a study in memory, with a trial for each row of a sheet."""
     study = open_study(campaign)
+    sampler = study.sampler
     # Optuna warns of each setting that lies outside its range, and those count as they stand.
     with warnings.catch_warnings(action="ignore"):
         for row in rows:
-            study.enqueue_trial(row.params, user_attrs={"row": row.number})
-            record(campaign, study.ask(campaign.parameters), row.results, row.failed)
+            study.sampler = PartialFixedSampler(row.params, sampler)
+            trial = study.ask(campaign.parameters)
+            trial.set_user_attr("row", row.number)
+            if campaign.prior and has_run(campaign.prior, trial.params, campaign.parameters):
+                write_prior(study, slot_of(study, trial).read(), campaign.prior)
+            record(campaign, trial, row.results, row.failed)
+    study.sampler = sampler
     return study
 
 

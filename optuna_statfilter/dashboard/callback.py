@@ -17,7 +17,7 @@ from optuna_statfilter.visualization import measured
 
 _logger = optuna.logging.get_logger(f"optuna.{__name__}")
 _MOST_POINTS = 100
-_REST = 40  # times the cost of the last drawing
+_REST = 100  # times the cost of the last drawing
 HEADLINE, FILTER, PROGRESS = (f"statfilter-{name}" for name in ("best", "filter", "progress"))
 
 

@@ -49,7 +49,7 @@ class Forecast(NamedTuple):
 
     mean: Array
     sd: Array
-    length: Array  # the count of reports at which each trial is expected to end
+    length: Array  # the count of reports that one in ten of such trials exceeds
     scale: _Scale
 
     def quantile(self, level: float) -> Array:
@@ -174,10 +174,11 @@ class CurveModel:
 
     def _unchanged(self, levels: Array, k: int) -> Array:
         """Return the levels at the next rung of curves that keep their values from rung ``k``."""
-        return self._reports.forward(self._reports.inverse(levels[:, None])[:, [k]])[:, k + 1]
+        best, width = self._reports
+        return _Scale(best[k + 1], width[k + 1]).forward(_Scale(best[k], width[k]).inverse(levels))
 
     def _survival(self, correlation: Array, x: Array, lengths: Array) -> tuple[Array, Array]:
-        """Return ``(N, rungs)`` the chances of going beyond each rung, and the likely lengths."""
+        """Return ``(N, rungs)`` the chances of going beyond each rung, and `Forecast.length`."""
         if self._length is None:
             length = np.full(len(x), constants.UNSEEN_LENGTH * len(self.steps))
             return np.ones((len(x), len(self._places))), length
@@ -185,9 +186,8 @@ class CurveModel:
         centre, sd = (self._typical + offset)[:, None], np.sqrt(variance)[:, None]
         counts = np.column_stack([np.tile(self._places, (len(x), 1)), lengths])
         longer = stdtr(constants.CURVE_FREEDOM, (centre - np.log(counts + 0.5)) / sd)
-        # The length that one in ten of such trials exceeds, given how far each has come.
-        far = centre - sd * stdtrit(constants.CURVE_FREEDOM, 0.1 * longer[:, -1:])
-        return (longer[:, :-1] / longer[:, -1:]).clip(max=1), np.exp(far[:, 0].clip(max=20))
+        far = centre + sd * stdtrit(constants.CURVE_FREEDOM, 0.9)
+        return (longer[:, :-1] / longer[:, -1:]).clip(max=1), np.exp(far[:, 0].clip(max=20)).round()
 
 
 def _state(levels: Array, k: int) -> Array:

@@ -41,47 +41,51 @@ def similarity(a: Array, b: Array) -> Array:
 class Regression:
     """The posterior, given the ``correlation (n, n)`` of ``g``, ``features (n, p)`` and ``y (n,)``.
 
+    Rasmussen and Williams (2006), section 2.7. A prediction's mean is linear, and its variance is
+    quadratic, in the vector of its correlations and features; so the grid is averaged over once.
+
     Args:
-        sds: ``(p,)`` of the prior on ``w``. The intercept has a flat one.
+        sds: ``(p,)`` of the prior on ``w``. The intercept has a vague one.
         size: What ``sigma`` is expected to be a share of.
+
+    Attributes:
+        slopes: ``(p,)`` the posterior mean of ``w``.
     """
 
     def __init__(
         self, correlation: Array, features: Array, y: Array, sds: Array, size: float
     ) -> None:
-        self._centre, self._level = features.mean(axis=0), y.mean()
-        self._sds = np.append(10 * size, sds)
+        self._centre, self._level, n = features.mean(axis=0), y.mean(), len(y)
+        sds, total = np.append(10 * size, sds), (size * _SIZES)[:, None] ** 2
         # In the eigenvectors of the correlation, every member of the grid has a diagonal noise.
-        eigenvalues, self._rotation = np.linalg.eigh(correlation)
-        design, y = self._rotation.T @ self._design(features), (y - self._level) @ self._rotation
-        self._total = (size * _SIZES)[:, None] ** 2  # (G, 1)
-        self._smooth = self._total * _SHARES[:, None]
-        self._precision = 1 / (self._smooth * (eigenvalues - 1) + self._total)  # (G, n)
-        self._weighted = self._precision[..., None] * design  # (G, n, p + 1)
-        information = design.T @ self._weighted + np.eye(design.shape[1])
-        self._covariance = np.linalg.inv(information)
-        self._weights = (self._covariance @ (y @ self._weighted)[..., None])[..., 0]
-        residuals = y - self._weights @ design.T
-        self._solved = self._precision * residuals
-        misfit = (self._solved * residuals - np.log(self._precision)).sum(axis=1)
-        misfit += np.square(self._weights).sum(axis=1) + np.linalg.slogdet(information)[1]
-        self._posterior = softmax(_LOG_PRIOR - misfit / 2)
+        eigenvalues, rotation = np.linalg.eigh(correlation)
+        design = rotation.T @ self._vector(np.empty((n, 0)), features) * sds
+        y, smooth = (y - self._level) @ rotation, total * _SHARES[:, None]
+        precision = 1 / (smooth * (eigenvalues - 1) + total)  # (G, n)
+        weighted = precision[..., None] * design  # (G, n, p + 1)
+        information = design.T @ weighted + np.eye(len(sds))
+        weights = np.linalg.solve(information, (y @ weighted)[..., None])[..., 0]
+        residuals = y - weights @ design.T
+        misfit = (precision * residuals**2 - np.log(precision)).sum(axis=1)
+        misfit += np.square(weights).sum(axis=1) + np.linalg.slogdet(information)[1]
+        posterior = softmax(_LOG_PRIOR - misfit / 2)
 
-    @property
-    def slopes(self) -> Array:
-        """``(p,)`` the posterior mean of ``w``."""
-        return (self._posterior @ self._weights * self._sds)[1:]
+        means = np.hstack([smooth * (precision * residuals) @ rotation.T, weights * sds])
+        self._mean, self._prior_variance = posterior @ means, posterior @ total[:, 0]
+        self.slopes = self._mean[n + 1 :]
+        own = np.broadcast_to(np.diag(sds), information.shape)
+        left = np.concatenate([-smooth[..., None] * (rotation @ weighted), own], axis=1).mT
+        # The doubt about w, and the members' disagreement, less what the data explain of g.
+        roots = np.linalg.solve(np.linalg.cholesky(information), left)
+        roots = np.hstack([roots, (means - self._mean)[:, None]]) * posterior[:, None, None] ** 0.5
+        self._form = np.vstack(roots).T @ np.vstack(roots)
+        self._form[:n, :n] -= rotation * (posterior @ (smooth**2 * precision)) @ rotation.T
 
     def predict(self, correlation: Array, features: Array) -> tuple[Array, Array]:
         """Return ``(N,)`` means and variances, given ``(N, n)`` correlations with the data."""
-        rotated, design = correlation @ self._rotation, self._design(features)
-        means = self._weights @ design.T + self._smooth * (self._solved @ rotated.T)
-        left = design - self._smooth[..., None] * (rotated @ self._weighted)
-        variances = self._total - self._smooth**2 * (self._precision @ np.square(rotated).T)
-        variances += (left @ self._covariance * left).sum(axis=2)
-        mean = self._posterior @ means
-        return self._level + mean, self._posterior @ (variances + np.square(means - mean))
+        v = self._vector(correlation, features)
+        return self._level + v @ self._mean, self._prior_variance + np.vecdot(v @ self._form, v)
 
-    def _design(self, features: Array) -> Array:
-        """Return the columns of the intercept and of ``w``, scaled to a standard normal prior."""
-        return np.column_stack([np.ones(len(features)), features - self._centre]) * self._sds
+    def _vector(self, correlation: Array, features: Array) -> Array:
+        ones = np.ones((len(features), 1))
+        return np.concatenate([correlation, ones, features - self._centre], axis=1)

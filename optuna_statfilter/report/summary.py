@@ -124,9 +124,8 @@ def summary_of(
     for j, name in enumerate(results.table.names):
         found = describe_constraint(results, j, shown, prices)
         found = replace(found, estimate=estimates.get(name), importances=of_constraints.get(name))
-        priced = modelled and best is not None
         constraints.append(
-            with_both_sides(found, j, answer, modelled) if modelled and priced else found
+            with_both_sides(found, j, answer, modelled) if modelled and answer.best else found
         )
     if modelled and best is not None:
         for point in modelled.observations.x[

@@ -27,5 +27,6 @@ AUDIT_RISK = 0.4  # the sum of chance times doubt over trials pruned in a row, a
 AUDIT_QUANTILE = 0.7  # of the doubts about pruned trials, above which a forecast is worth a test
 SLOWEST_WORKER = 8  # reports of every other worker, after which a silent trial may be dead
 MOST_CURVES = 64  # each of completed and of pruned ones, the newest, which bounds a call's cost
-STALE_SHARE = 0.05  # of the trials or reports, that may be new before the study is read again
+STALE_SHARE = 0.05  # of the completed trials or of all reports, that may be new to the pruner
+STALE_PRUNED = 0.25  # likewise of the pruned trials, which tell less
 LOST_REPORTS = 3  # in a row that are NaN, after which a run has diverged whatever others did

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import optuna
@@ -52,7 +53,7 @@ def open_storage(location: str) -> BaseStorage:
 def create_storage(location: str) -> BaseStorage:
     """As `open_storage`, but make it first if need be. A new file is SQLite, or a ``.journal``."""
     path = Path(location)
-    try:
+    with suppress(Exception):  # each driver has errors of its own, and opening names the cause
         if "://" in location:
             if not location.startswith("redis"):
                 RDBStorage(location.replace("{", "{{").replace("}", "}}"))
@@ -60,8 +61,6 @@ def create_storage(location: str) -> BaseStorage:
             path.touch()
         elif not path.exists() or not path.stat().st_size:
             RDBStorage(f"sqlite:///{path.absolute().as_uri()}?uri=true")
-    except Exception:  # each driver has errors of its own, and opening names the cause
-        pass
     return open_storage(location)
 
 

@@ -22,19 +22,23 @@ def is_due(prior: Prior, trial: FrozenTrial, trials: Sequence[FrozenTrial]) -> b
     """Return whether ``trial``, which has just started, is the one to run ``prior``."""
     if trial.params or enqueued_params(trial):
         return False
-    if any(prior_of(other) == prior for other in trials[: trial.number]):
+    earlier = trials[: trial.number]
+    if any(prior_of(other) == prior for other in earlier):
         return False
-    for other in trials[: trial.number]:
+    for other in earlier:
         params = enqueued_params(other) | other.params
         # Another worker's trial that has nothing yet is about to take it.
-        starting = other.state == TrialState.RUNNING and not params
-        shared = params.keys() & prior.keys()
-        alike = shared and all(
-            _near(params[n], prior[n], other.distributions.get(n)) for n in shared
-        )
-        if starting or alike and (other.state != TrialState.FAIL or shared == prior.keys()):
+        if other.state == TrialState.RUNNING and not params:
+            return False
+        if other.state != TrialState.FAIL and has_run(prior, params, other.distributions):
             return False
     return True
+
+
+def has_run(prior: Prior, params: Mapping[str, Any], distributions: Distributions) -> bool:
+    """Return whether a trial with ``params`` agrees with ``prior`` wherever both have a value."""
+    shared = params.keys() & prior.keys()
+    return bool(shared) and all(_near(params[n], prior[n], distributions.get(n)) for n in shared)
 
 
 def _near(first: Any, second: Any, distribution: BaseDistribution | None) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -116,7 +115,7 @@ class Standings:
         length = max(forecast.length[0] for forecast in forecasts.values())
         longest = max(len(self._curves.models[key].steps) for key in forecasts)
         at_stake = min(length - count, constants.STEPS_AHEAD * count) / min(length, longest)
-        return Prospects(forecasts, float(chance), min(at_stake, 1), math.ceil(length - count))
+        return Prospects(forecasts, float(chance), min(at_stake, 1), int(length - count))
 
     def is_untested(self, forecasts: Mapping[Key, Forecast]) -> bool:
         """Return whether a forecast is among the most doubtful that a trial was pruned on."""

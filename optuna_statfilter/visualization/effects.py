@@ -47,6 +47,8 @@ def effects_figure(
             figure.add_trace(trace, row, col)
         axis = parameter_axis(analysis, i)
         axis["title"] = {"text": f"{style.short(param, 20)} ({shares[param]:.0%})", "standoff": 4}
+        if (own := analysis.space.axes[i]).log:  # Plotly's own ticks would overlap in a small panel
+            axis["tickvals"] = [float(f"{v:.2g}") for v in np.geomspace(own.low, own.high, 7)[1::2]]
         figure.update_xaxes(axis, row=row, col=col)
     figure.update_yaxes(zeroline=False)
     return style.finish(figure, f"Effects on {name}, through the answer", max(450, 190 * rows))

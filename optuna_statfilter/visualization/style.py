@@ -46,28 +46,32 @@ def dots(x: Array, y: Array, trials: Array, name: str, colour: str, **extra: Any
     )
 
 
-def finish(figure: Figure, title: str, height: int = 450) -> Figure:
+def _layout(title: str, height: int) -> dict[str, Any]:
     """Legible on a light or a dark page, and at any zoom that the reader has chosen."""
-    figure.update_layout(
-        template="none",
-        title={"text": title, "x": 0.02, "font": {"size": 16}},
-        height=height,
-        paper_bgcolor=_CLEAR,
-        plot_bgcolor=_CLEAR,
-        font_color=INK,
-        legend={"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
-        margin={"t": 60, "r": 30},
-        uirevision="kept",
-    )
+    return {
+        "template": "none",
+        "title": {"text": title, "x": 0.02, "font": {"size": 16}},
+        "height": height,
+        "paper_bgcolor": _CLEAR,
+        "plot_bgcolor": _CLEAR,
+        "font": {"color": INK},
+        "uirevision": "kept",
+    }
+
+
+def finish(figure: Figure, title: str, height: int = 450) -> Figure:
+    legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0}
+    figure.update_layout(_layout(title, height), legend=legend, margin={"t": 60, "r": 30, "l": 50})
     axis = {"automargin": True, "gridcolor": _FAINT, "zerolinecolor": _FAINT, "exponentformat": "e"}
     return figure.update_yaxes(axis).update_xaxes(axis)
 
 
 def notice(title: str, message: str, height: int = 200) -> Figure:
-    hidden = {"visible": False}
+    """Return a figure of text. It is made in one step, as Plotly takes 10 ms for each update."""
+    hidden, margin = {"visible": False}, {"t": 50, "b": 10, "l": 10, "r": 10}
     note = {"text": message, "showarrow": False, "font": {"size": 15}}
-    figure = Figure(layout={"annotations": [note], "xaxis": hidden, "yaxis": hidden})
-    return finish(figure, title, height).update_layout(margin={"t": 50, "b": 10, "l": 10, "r": 10})
+    own = {"annotations": [note], "xaxis": hidden, "yaxis": hidden, "margin": margin}
+    return Figure(layout=_layout(title, height) | own)
 
 
 def short(name: object, most: int = 40) -> str:

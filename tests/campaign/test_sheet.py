@@ -190,6 +190,9 @@ def test_a_new_sheet_starts_with_the_prior_once(campaign, capsys):
     assert "Added rows 4 to 5" in capsys.readouterr().out
     rows = list(csv.DictReader(campaign.sheet.open()))
     assert [row["flow rate"] == "1.2346" for row in rows] == [True, False, False, False]
+    rows_of(campaign, CLEAN + "1.23,60,water,20,1\n")
+    main(["report", str(campaign.path), "--json"])
+    assert json.loads(capsys.readouterr().out)[0]["gain"]["baseline"] == 4
 
 
 def test_the_report_and_the_dashboard_follow_the_sheet(campaign, capsys):
