@@ -53,7 +53,7 @@ class Hedge:
         pairs = len(data) - len(set(data.points))
         if surely_noisy or (pairs == 1 and likeliest.noise_sd()[0] > constants.STEERING_NOISE):
             shares = (shares + SHARE_PRIOR) * (surely_noisy * SHARES[1] <= SHARES)
-        # Only replicates can show that part of a nugget repeats. Without them, luck is the safe side.
+        # Only replicates can show that part of a nugget repeats. Otherwise it is all luck.
         self._shares = shares if pairs > 1 else np.r_[shares[0], 0 * shares[2:], shares[1:].sum()]
 
     def quantiles(self, runs: Observations, errors: Array) -> Array:

@@ -20,6 +20,7 @@ SILENCE_CHANCE = 0.002  # at the constraint's earlier rate of gaps: one false al
 
 # The pruner
 WORTH_A_TRAINING = 0.32  # the chance of acceptance that pays for a whole one: about a new trial's
+LEAST_GAIN = 0.003  # of the objective's spread; a smaller one is not worth a training
 CROWDING = 0.4  # 1 would be right for rivals that tie, but pruned every trial at its first step
 STEPS_AHEAD = 10  # times those so far: what going on costs until the forecast is much better
 AUDIT_SHARE = 0.12  # of all steps, spent on finishing trials that would have been pruned

@@ -13,6 +13,7 @@ from optuna_statfilter.problem.boxes import undominated
 from optuna_statfilter.problem.curves import Forecast
 from optuna_statfilter.problem.limits import LimitError
 from optuna_statfilter.problem.observations import Array
+from optuna_statfilter.problem.scaling import early_median
 from optuna_statfilter.study import constants
 from optuna_statfilter.study.pruning import Curves, Key, Reports, coordinates
 from optuna_statfilter.study.results import Results
@@ -49,6 +50,8 @@ class Standings:
         self._numbers = np.array([trial.number for trial in trials], dtype=int)
         self._f = np.full((len(trials), len(results.signs)), np.nan)
         self._f[results.complete] = results.f * results.signs
+        spreads = [early_median(np.abs(f - early_median(f))) for f in self._f.T]
+        self._margin = constants.LEAST_GAIN * np.array(spreads)
         self._reached = np.where(results.complete, np.inf, -np.inf)
         for i in (i for i in range(len(results.signs)) if i in self._curves.models):
             curves = self._curves.unfinished[i]
@@ -101,7 +104,7 @@ class Standings:
         rivals = (c <= [allowed.get(name, 0) for name in names]).all(axis=1)
         rivals &= ~np.isnan(self._f).any(axis=1) & ~np.isin(self._numbers, [*ignored, trial.number])
         rivals &= self._reached >= step
-        boxes = undominated(self._f[rivals])
+        boxes = undominated(self._f[rivals] - self._margin)
         sides = [np.diff(chance_below(i, boxes[..., i])) for i in range(boxes.shape[2])]
         chance = np.prod(sides, axis=0).sum()
         # Running rivals are taken at their medians, but the best of them will end lower.
