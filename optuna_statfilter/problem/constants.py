@@ -41,4 +41,4 @@ SHARES_BY_PARAMETERS = (
     0.95,
     0.999,
 )  # of that variance, which a trial with like parameters shares
-DOUBTS = 1e-3, 2.5  # never a measurement; nor so vague that the sampler would return for ever
+DOUBTS = 1e-3, 0.3  # never a measurement; and a vague forecast has already shrunk to the mean

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
-from optuna_statfilter.problem.constants import DOUBTS
 from optuna_statfilter.problem.curves import Curve, CurveModel
 from optuna_statfilter.problem.feasibility import excess
 from optuna_statfilter.problem.observations import Array
@@ -117,6 +116,6 @@ class Curves:
             found = model.forecast(list(curves.values()))
             values[rows] = found.quantile(0.5)
             signal = np.nanvar([*found.mean, *model.finals, 0.0])
-            doubts[rows] = np.clip(np.square(found.sd) / max(signal, 1e-300), *DOUBTS)
+            doubts[rows] = np.square(found.sd) / max(signal, 1e-300)
         doubts[rows] = np.where(np.isnan(values[rows]), np.inf, doubts[rows])
         return values, doubts

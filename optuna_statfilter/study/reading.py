@@ -10,7 +10,7 @@ import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from optuna_statfilter.problem.conditions import learn_conditions
-from optuna_statfilter.problem.constants import RETIRED_AFTER, SAME_POINT
+from optuna_statfilter.problem.constants import DOUBTS, RETIRED_AFTER, SAME_POINT
 from optuna_statfilter.problem.domain import Axis, Domain, Grid
 from optuna_statfilter.problem.limits import check_limit
 from optuna_statfilter.problem.observations import Array, Observations, Output
@@ -94,7 +94,7 @@ def read(
         x[near],
         y,
         np.minimum(sd[near] / [abs(output.scale) for output in outputs], LARGEST_SD),
-        np.where(np.isnan(y), 0.0, doubt[near]),
+        np.where(np.isnan(y) | (doubt[near] == 0), 0.0, doubt[near].clip(*DOUBTS)),
         (table.feasible & ~failed)[near],
         (complete & current & allowed & (outside <= 1e-9))[near],
         np.array([trial.number for trial in trials], dtype=int)[near],
