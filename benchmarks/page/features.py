@@ -1,4 +1,4 @@
-"""What earlier studies, `slack`, the pruner and `risk` save or cost."""
+"""What earlier studies, priors, `slack`, the pruner and `risk` save or cost."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.page.tables import present, table_if_any
 from benchmarks.results import Store
 from benchmarks.rivals.samplers import OURS
-from benchmarks.tracks import TRACKS, pruning, reuse, risk, slack
+from benchmarks.tracks import TRACKS, priors, pruning, reuse, risk, slack
 
 
 def _earlier(store: Store) -> str:
@@ -53,6 +53,27 @@ our best feasible value with that of a constrained run at the same budget: `GPSa
 jobs, and the best of Optuna's samplers elsewhere."""
     header = ["Problem", "Our area", "GPSampler's", "Share of trials to reach it", "At the limit"]
     return table_if_any(text, header, present(row, track.problems))
+
+
+def _priors(store: Store) -> str:
+    def row(kind: str) -> list:
+        (names, other), seeds = priors.KINDS[kind], TRACKS["priors"].seeds
+        ours, theirs = (
+            np.log([store.values_of("priors", f"{start} {n}", OURS, seeds) for n in names]).mean(
+                axis=1
+            )
+            for start in (kind, other)
+        )
+        finals = (float(np.exp(curves[:, -1].mean())) for curves in (ours, theirs))
+        return [kind, len(names), other, f"**{hpo_score.saving(ours, theirs[None]):.2f}**", *finals]
+
+    text = f"""The saving of `prior` over another start of our own, in {priors.TRIALS} trials. A "bad" prior is the worst of 100 random
+points, for which the goal is 0.83. A "wide" one is the sensible default, beside 24 idle parameters."""
+    return table_if_any(
+        text,
+        ["Prior", "Jobs", "Against", "Saving", "Final regret", "The other's"],
+        present(row, priors.KINDS),
+    )
 
 
 def _pruning(store: Store) -> str:
@@ -114,4 +135,4 @@ a random feasible point, whose regret is 1. Regrets are geometric means, with a 
 
 
 def sections(store: Store) -> list[str]:
-    return [_earlier(store), _tradeoff(store), _pruning(store), _risk(store)]
+    return [_earlier(store), _priors(store), _tradeoff(store), _pruning(store), _risk(store)]

@@ -6,6 +6,7 @@ from benchmarks.tracks import (
     claims,
     fronts,
     messy,
+    priors,
     pruning,
     recorded,
     reuse,
@@ -16,7 +17,7 @@ from benchmarks.tracks import (
 )
 
 _MODULES = recorded, sequential, batches, fronts, messy, reuse, slack
-_MODULES += pruning, risk, answers, claims, timing
+_MODULES += priors, pruning, risk, answers, claims, timing
 TRACKS = {name: track for module in _MODULES for name, track in module.TRACKS.items()}
 
 # Ax takes seconds for a suggestion, so it has one seed on these, and fewer of the slowest family.
