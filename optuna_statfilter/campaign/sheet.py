@@ -51,13 +51,14 @@ class Sheet:
                 f"line {reader.line_num} is not CSV ({error}). Save it again"
             ) from None
         self._header = table[top][0]
-        self._columns = {name: self._column(name) for name in names}
+        self._columns = {name: self._column(name, names) for name in names}
         filled = [
             (i, cells, end) for i, (cells, end) in enumerate(table, 1) if "".join(cells).strip()
         ]
         self.length, _, self._end = filled[-1]
         rows = [(i, cells) for i, cells, _ in filled if i > top + 1]
         self._check_size(len(rows))
+        self._width = max(len(self._header), min((len(cells) for _, cells in rows), default=0))
         own = [cells[j] for _, cells in rows for j in self._columns.values() if j < len(cells)]
         self._notation = Notation.of(own, self._separator)
         self.rows = [row for number, cells in rows if (row := self._row(number, cells))]
@@ -65,7 +66,7 @@ class Sheet:
     def append(self, settings: Sequence[Mapping[str, Any]]) -> str:
         """Add a row for each of ``settings`` in one step, and return those rows as text."""
         self._check_size(len(self.rows) + len(settings))
-        rows = [[""] * len(self._header) for _ in settings]
+        rows = [[""] * self._width for _ in settings]
         for row, params in zip(rows, settings, strict=True):
             for name, distribution in self._campaign.parameters.items():
                 row[self._columns[name]] = self._notation.cell(params[name], distribution)
@@ -104,13 +105,10 @@ class Sheet:
             raise self._error(f"no row names the columns {list(names)}. Add that header")
         return best[1:]
 
-    def _column(self, name: str) -> int:
+    def _column(self, name: str, names: Sequence[str]) -> int:
         found = [j for j, cell in enumerate(self._header) if key(cell) == key(name)]
         # Names such as T and t differ only in what `key` sets aside.
-        if (
-            sum(key(n) == key(name) for n in [*self._campaign.parameters, *self._campaign.results])
-            > 1
-        ):
+        if list(map(key, names)).count(key(name)) > 1:
             found = [j for j in found if tidy(self._header[j]) == name]
         if len(found) != 1:
             remedy = "Rename all but one" if found else "Add it, or correct its name"
@@ -121,21 +119,18 @@ class Sheet:
 
     def _row(self, number: int, cells: list[str]) -> Row | None:
         """Return None for a row with only the user's own columns."""
-        if "".join(cells[len(self._header) :]).strip():
+        # Even an empty cell too many shows a shift, as by a decimal comma among commas.
+        if len(cells) > self._width or "".join(cells[len(self._header) :]).strip():
             remedy = "Name that column, or put quotes around a cell that holds the separator"
             raise self._error(f"row {number} has more cells than the header. {remedy}")
-        cells = cells + [""] * (len(self._header) - len(cells))
-        own, parameters = (
-            {name: cells[j] for name, j in self._columns.items()},
-            self._campaign.parameters,
-        )
+        cells, parameters = cells + [""] * (self._width - len(cells)), self._campaign.parameters
+        own = {name: cells[j] for name, j in self._columns.items()}
         if not "".join(own.values()).strip():
             return None
-        marks = [c for title, c in zip(self._header, cells, strict=False) if key(title) == "status"]
-        marks = [
-            *marks * ("status" not in map(key, own)),
-            *(own[n] for n in self._campaign.results),
-        ]
+        marks = [own[name] for name in self._campaign.results]
+        for j, title in enumerate(self._header):
+            if key(title) == "status" and j not in self._columns.values():
+                marks.append(cells[j])
         values = {}
         for name, cell in own.items():
             try:

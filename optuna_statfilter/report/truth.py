@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Integral
+from typing import Any
 
 import numpy as np
 import torch
@@ -51,13 +51,14 @@ def gain_over(answer: Answer, baseline: int | FrozenTrial | None) -> Gain | None
     if row is None or len(results.signs) > 1 or not answer.best:
         return None
     before, after = (_quantiles(answer, each)[0][0] for each in (row, answer.rows[0]))
-    # Errors that the two trials share would only narrow this.
-    with np.errstate(invalid="ignore"):
-        gains = results.signs[0] * (before[:, None] - after) * (row != answer.rows[0])
-    unknown = Estimate(
-        float(np.nan_to_num(gains[len(gains) // 2, len(after) // 2])), -np.inf, np.inf
-    )
-    found = unknown if np.isnan(gains).any() else Estimate.of(gains)
+    if row == answer.rows[0]:
+        found = Estimate(0.0, 0.0, 0.0)
+    elif np.isfinite([*before, *after]).all():
+        # Errors that the two trials share would only narrow this.
+        found = Estimate.of(results.signs[0] * (before[:, None] - after))
+    else:
+        measured = float(results.f[row, 0]) - float(results.f[answer.rows[0], 0])
+        found = Estimate(float(results.signs[0]) * measured, -np.inf, np.inf)
     number, feasible = int(results.numbers[row]), bool(results.feasible[row])
     return Gain(number, found.median, found.low, found.high, found.low > 0, feasible)
 
@@ -68,11 +69,9 @@ def _baseline(results: Results, named: int | FrozenTrial | None) -> int | None:
         trials = list(enumerate(results.trials))
         found = (row for given in (prior_of, enqueued_params) for row, t in trials if given(t))
         return next(found, None)
-    number = named if isinstance(named, Integral) else getattr(named, "number", None)
+    number: Any = named.number if isinstance(named, FrozenTrial) else named
     if number not in results.numbers.tolist():
-        raise ValueError(
-            f"baseline must be a completed trial or its number, not {number or named!r}."
-        )
+        raise ValueError(f"baseline must be a completed trial or its number, not {number!r}.")
     return results.numbers.tolist().index(number)
 
 

@@ -104,9 +104,8 @@ def _what_mattered(summary: Summary) -> list[str]:
     for output, shares in outputs.items():
         largest = list(shares.items())[:_PARAMETERS_SHOWN]
         named = [f"{name} {share:.0%}" for name, share in largest if share >= _LEAST_SHARE]
-        lines += [f"What mattered for {output}: {', '.join(named)}."] * (
-            len(shares) > 1 and bool(named)
-        )
+        if named and len(shares) > 1:
+            lines.append(f"What mattered for {output}: {', '.join(named)}.")
     return lines
 
 

@@ -53,10 +53,10 @@ class Standings:
         spreads = [early_median(np.abs(f - early_median(f))) for f in self._f.T]
         self._margin = constants.LEAST_GAIN * np.array(spreads)
         self._reached = np.where(results.complete, np.inf, -np.inf)
-        for i in (i for i in range(len(results.signs)) if i in self._curves.models):
-            curves = self._curves.unfinished[i]
+        for i in range(len(results.signs)):
+            curves = self._curves.unfinished.get(i, {})
             running = [row for row in curves if trials[row].state == TrialState.RUNNING]
-            if running:
+            if running and i in self._curves.models:
                 found = self._curves.models[i].forecast([curves[row] for row in running])
                 self._f[running, i] = found.quantile(0.5)
                 self._reached[running] = [curves[row].steps[-1] for row in running]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +18,7 @@ from optuna_statfilter.report.importance import named_importances, sweep
 from optuna_statfilter.runtime import isolated
 from optuna_statfilter.visualization import style
 from optuna_statfilter.visualization.modelled import NO_MODEL, parameter_axis
+from optuna_statfilter.visualization.style import numbers
 
 _SHOWN, _POINTS = 4, 80
 _TITLE = "Each parameter's effect, through the answer"
@@ -29,10 +32,10 @@ def effects_figure(
     name, names = style.objective_name(answer.results, objective), analysis.space.names
     shares, data = named_importances(analysis)[0][objective], analysis.observations
     best = data.x[np.isin(data.numbers, answer.results.numbers[answer.rows])]
-    centre = best[0] if len(best) == 1 else analysis.centre
+    centre = np.nan_to_num(best[0], nan=0.5) if len(best) == 1 else analysis.centre
     params = [params] if isinstance(params, str) else params
     if params is None:
-        unused = np.isnan(analysis.domain.used(np.nan_to_num(centre, nan=0.5)[None])[0])
+        unused = np.isnan(analysis.domain.used(centre[None])[0])
         params = [n for n in shares if not unused[names.index(n)]][:_SHOWN]
     if not params or not set(params) <= set(names):
         raise ValueError(f"params must be some of {names}, not {params!r}.")
@@ -54,10 +57,18 @@ def effects_figure(
     return style.finish(figure, f"Effects on {name}, through the answer", max(450, 190 * rows))
 
 
-def _traces(analysis: Analysis, centre: Array, i: int, objective: int) -> list[Scatter]:
-    data, model, grid = analysis.observations, analysis.model, analysis.domain.grid
-    line = sweep(analysis, centre, i, _POINTS)
-    points = np.vstack([line, np.nan_to_num(centre, nan=0.5)])
+class _Effect(NamedTuple):
+    """The predictions along one parameter. Fields have a row for each of its values."""
+
+    values: Array
+    low: Array
+    middle: Array
+    high: Array
+    broken: Array  # whether each modelled constraint is
+
+
+def _effect(analysis: Analysis, points: Array, i: int, objective: int) -> _Effect:
+    data, model, k = analysis.observations, analysis.model, analysis.observations.n_objectives
     with isolated():
         found = model.predict(torch.from_numpy(analysis.domain.used(points)))
         reach = analysis.error.ppf(0.95) * found.sd
@@ -65,43 +76,57 @@ def _traces(analysis: Analysis, centre: Array, i: int, objective: int) -> list[S
             model.in_user_units(found.mean + side * reach)[0, :, objective].numpy()
             for side in (-1, 0, 1)
         )
-        c = found.median()[:-1, data.n_objectives :].numpy()
-    broken = (c > 0) | (c < data.lower[data.n_objectives :])
-    values, beyond = grid.to_values(points)[:, i], broken.any(axis=1)
-    x, apart = style.numbers(values[:-1]), bool(analysis.state.categorical[i])
-    mode = "markers" if apart else "lines"
-    if apart:
-        bars = {"array": style.numbers(high - middle), "arrayminus": style.numbers(middle - low)}
-        look = {"error_y": bars | {"color": style.INK}, "marker_size": 1}
-        traces = [Scatter(x=x, y=style.numbers(middle[:-1]), mode=mode, **look)]
+        c = found.median()[:, k:].numpy()
+    values = analysis.domain.grid.to_values(points)[:, i]
+    return _Effect(values, low, middle, high, (c > 0) | (c < data.lower[k:]))
+
+
+def _traces(analysis: Analysis, centre: Array, i: int, objective: int) -> list[Scatter]:
+    effect = _effect(analysis, sweep(analysis, centre, i, _POINTS), i, objective)
+    x, beyond = numbers(effect.values), effect.broken.any(axis=1)
+    if analysis.state.categorical[i]:
+        mode, traces = "markers", [_bars(effect)]
     else:
-        edge = {"x": x, "mode": mode, "line_width": 0, "hoverinfo": "skip"}
-        fill = {"fill": "tonexty", "fillcolor": "rgba(47,134,207,.15)", "name": "90% band"}
-        traces = [
-            Scatter(y=style.numbers(low[:-1]), **edge),
-            Scatter(y=style.numbers(high[:-1]), **edge, **fill),
-        ]
-    # The grey line runs under the blue one, so that they meet with no gap.
-    for rows, name, colour in (
-        (True, "beyond a limit", style.INFEASIBLE),
-        (~beyond, "within the limits", style.FEASIBLE),
-    ):
-        y = style.numbers(np.where(rows, middle[:-1], np.nan))
-        traces += [Scatter(x=x, y=y, mode=mode, name=name, marker_color=colour)] * bool(
-            beyond.any() or rows is not True
+        mode, traces = "lines", [*_band(effect), *_borders(analysis, effect)]
+    if beyond.any():  # the whole line, so that the two colours meet with no gap
+        grey = {"name": "beyond a limit", "marker_color": style.INFEASIBLE}
+        traces.append(Scatter(x=x, y=numbers(effect.middle), mode=mode, **grey))
+    blue = {"name": "within the limits", "marker_color": style.FEASIBLE}
+    traces.append(
+        Scatter(x=x, y=numbers(np.where(beyond, np.nan, effect.middle)), mode=mode, **blue)
+    )
+    at = _effect(analysis, centre[None], i, objective)
+    orange = {"name": "the answer", "marker": {"color": style.ACCENT, "size": 9}}
+    return [*traces, Scatter(x=numbers(at.values), y=numbers(at.middle), mode="markers", **orange)]
+
+
+def _bars(effect: _Effect) -> Scatter:
+    values, low, middle, high, _ = effect
+    bars = {
+        "array": numbers(high - middle),
+        "arrayminus": numbers(middle - low),
+        "color": style.INK,
+    }
+    return Scatter(
+        x=numbers(values), y=numbers(middle), mode="markers", error_y=bars, marker_size=1
+    )
+
+
+def _band(effect: _Effect) -> list[Scatter]:
+    edge = {"x": numbers(effect.values), "mode": "lines", "line_width": 0, "hoverinfo": "skip"}
+    fill = {"fill": "tonexty", "fillcolor": "rgba(47,134,207,.15)", "name": "90% band"}
+    return [Scatter(y=numbers(effect.low), **edge), Scatter(y=numbers(effect.high), **edge, **fill)]
+
+
+def _borders(analysis: Analysis, effect: _Effect) -> Iterator[Scatter]:
+    constraints = analysis.observations.outputs[analysis.observations.n_objectives :]
+    for step in np.flatnonzero(np.diff(effect.broken.any(axis=1))):
+        crossed = compress(constraints, effect.broken[step] != effect.broken[step + 1])
+        yield Scatter(
+            x=numbers(np.full(2, effect.values[step : step + 2].mean())),
+            y=numbers(np.array([effect.low.min(), effect.high.max()])),
+            mode="lines",
+            name="a limit's border",
+            hovertext=", ".join(style.text(output.name) for output in crossed),
+            line={"color": style.INK, "dash": "dot", "width": 1.5},
         )
-    for step in () if apart else np.flatnonzero(np.diff(beyond)):
-        crossed = np.flatnonzero(broken[step] != broken[step + 1]) + data.n_objectives
-        traces.append(
-            Scatter(
-                x=style.numbers(np.full(2, values[step : step + 2].mean())),
-                y=style.numbers(np.array([low.min(), high.max()])),
-                mode="lines",
-                name="a limit's border",
-                hovertext=", ".join(style.text(data.outputs[j].name) for j in crossed),
-                line={"color": style.INK, "dash": "dot", "width": 1.5},
-            )
-        )
-    marker = {"color": style.ACCENT, "size": 9}
-    at = {"x": style.numbers(values[-1]), "y": style.numbers(middle[-1])}
-    return [*traces, Scatter(**at, mode="markers", name="the answer", marker=marker)]

@@ -119,6 +119,7 @@ def test_an_ambiguous_cell_is_named(campaign, cell):
     [
         (SAVED["semicolons"].replace("1,9", "1.234"), "row 3, column 'impurity'.* 1.2340 or 1234"),
         (CLEAN.replace("1.9", "1,9"), "row 3 has more cells"),
+        (CLEAN.replace("water,,", "water,12,5,"), "row 5 has more cells"),
         (CLEAN.replace("4,100", ",100"), "row 4, column 'flow rate'"),
         (CLEAN.replace("40,water", "40,oil"), "row 5, column 'solvent'.* add it to choices"),
         (CLEAN.replace("impurity", "purity"), "no column 'impurity'"),
@@ -127,7 +128,7 @@ def test_an_ambiguous_cell_is_named(campaign, cell):
         ("a,b\n1,2\n", "no row names the columns"),
         (CLEAN + "1,60,water,,\n" * sheets.MOST_ROWS, "at most 5,000 rows"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_wrong_sheet_is_named(campaign, text, named):
     with pytest.raises(CampaignError, match=named):
@@ -146,6 +147,11 @@ def test_what_we_write_reads_back(marks, mark):
     cells = [notation.cell(choice, choices) for choice in choices.choices]
     assert tuple(notation.setting(cell, choices) for cell in cells) == choices.choices
     assert all(cell.startswith("'") for cell in cells[:4])
+
+
+def test_a_column_of_statuses_marks_failures(campaign):
+    text = CLEAN.replace("impurity", "impurity,Status").replace("1.9", "1.9,FAILED")
+    assert [row[2] for row in rows_of(campaign, text)] == [False, True, False, False]
 
 
 def test_rows_count_as_they_stand(campaign):
