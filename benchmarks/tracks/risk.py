@@ -24,13 +24,10 @@ def _outputs(trial: optuna.trial.FrozenTrial) -> list[float]:
     return [trial.value, *trial.constraints.values()]
 
 
-def _campaign(name: str, sampler, sds: np.ndarray, batch: int, trials: int, rng) -> np.ndarray:
-    """Return the true outputs of a study that sees them with noise."""
-    study, twin, objective = (
-        optuna.create_study(sampler=sampler),
-        optuna.create_study(),
-        PROBLEMS[name]().objective,
-    )
+def _campaign(name: str, sampler, sds: np.ndarray, batch: int, trials: int, rng):
+    """Return the true outputs of a study that sees them with noise, and the row of its answer."""
+    study, twin = optuna.create_study(sampler=sampler), optuna.create_study()
+    objective = PROBLEMS[name]().objective
     twin.optimize(objective, 1)
     for _ in range(trials // batch):
         for trial in [study.ask(twin.trials[0].distributions) for _ in range(batch)]:
@@ -40,15 +37,20 @@ def _campaign(name: str, sampler, sds: np.ndarray, batch: int, trials: int, rng)
             for j, c in enumerate(constraints):
                 trial.set_constraint(f"c{j:02}", c)
             study.tell(trial, value)
-    return np.array([_outputs(trial) for trial in twin.trials[1:]])
+    try:
+        answer = statfilter.recommend(study).trial.number
+    except ValueError:
+        answer = 0
+    return np.array([_outputs(trial) for trial in twin.trials[1:]]), answer
 
 
 def _run(case: str, contender: str, seed: int) -> list[float]:
-    """The share of violations with and without `risk`, and the two regrets.
+    """The share of violations with and without `risk`, and the true regrets of the two answers.
 
-    Both start from a random point that is clearly feasible, whose regret is 1.
+    Both start from a random point that is clearly feasible, whose regret is 1. So is that of an
+    answer that truly breaks a limit.
     """
-    (name, noise, workers), rng = case.split(), np.random.default_rng(seed)
+    (name, noise, workers), rng = case.split(), np.random.default_rng([seed, CASES.index(case)])
     problem = PROBLEMS[name]()
     survey = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
     survey.optimize(problem.objective, 1000)
@@ -60,9 +62,10 @@ def _run(case: str, contender: str, seed: int) -> list[float]:
     for risk, trials in (RISK, 2 * BUDGET), (None, BUDGET):
         sampler = statfilter.StatFilterSampler(seed=seed, prior=start.params, risk=risk)
         batch = BATCH if workers == "batches" else 1
-        y = _campaign(name, sampler, sds * (noise == "noisy"), batch, trials, rng)
+        y, answer = _campaign(name, sampler, sds * (noise == "noisy"), batch, trials, rng)
         shares.append(np.mean(broken := y[:, 1:].max(axis=1) > 0))
-        regrets.append((y[~broken, 0].min() - problem.optimum) / (start.value - problem.optimum))
+        value = start.value if broken[answer] else y[answer, 0]
+        regrets.append((value - problem.optimum) / (start.value - problem.optimum))
     return [*shares, *np.maximum(regrets, REGRET_FLOOR)]
 
 

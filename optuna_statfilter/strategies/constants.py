@@ -43,6 +43,8 @@ PRIOR_WEIGHT = 1.5  # of its log density in the score, while its trial beats all
 # Risk
 REACH = 0.03, 0.25  # of each range: the first step from a feasible trial, and the longest
 RISK_FREEDOM = 4  # of the errors' Student-t, as the search picks the points where the model errs
+RISK_SHARE = 0.5  # of it that the model may spend; the rest covers its hyperparameters' errors
+LASTING_LUCK = 0.3  # noise sds that always stay in doubt: one lucky spell misleads many trials
 ANCHORS = 16  # of the newest safe trials, towards which a risky candidate is drawn back
 
 # Running trials

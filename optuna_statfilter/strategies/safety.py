@@ -25,7 +25,7 @@ def guarded(state: State) -> State:
     known = domain.snap(np.nan_to_num(data.x[data.feasible], nan=0.5))
     chances = chance_of_violation(state, known)
     # Where even the safest trial is too risky, the search may only go somewhere as safe.
-    risk = max(state.risk or 0, 1.05 * chances.min())
+    risk = max(constants.RISK_SHARE * (state.risk or 0), 1.05 * chances.min())
     # The model knows nothing of a cliff before a trial meets it, so the region grows in steps.
     numeric, step = ~state.categorical, 1 / domain.grid.levels[~state.categorical]
     extent = np.ptp(known[:, numeric], axis=0).max(initial=0)
@@ -53,8 +53,8 @@ def chance_of_violation(state: State, x: Array) -> Array:
     if not len(x):
         return np.empty(0)
     prediction = surrogate.model.predict(used := torch.from_numpy(state.domain.used(x)))
-    roughness = surrogate.noise.in_new_trial(used, prediction)[0] if surrogate.noise else 0.0
-    sd = (prediction.sd.square() + roughness).sqrt()
+    roughness, noise = surrogate.noise.in_new_trial(used, prediction) if surrogate.noise else (0, 0)
+    sd = (prediction.sd.square() + roughness + constants.LASTING_LUCK**2 * noise).sqrt()
     top, bottom = map(prediction.warp.forward, (prediction.lower.new_zeros(1), prediction.lower))
     z = torch.stack([prediction.mean - top, bottom - prediction.mean]) / sd
     # A pass or a failure has no size that could be an outlier.
