@@ -45,6 +45,8 @@ REACH = 0.03, 0.25  # of each range: the first step from a feasible trial, and t
 RISK_FREEDOM = 4  # of the errors' Student-t, as the search picks the points where the model errs
 RISK_SHARE = 0.5  # of it that the model may spend; the rest covers its hyperparameters' errors
 LASTING_LUCK = 0.3  # noise sds that always stay in doubt: one lucky spell misleads many trials
+WIDENING_TRIALS = 12  # at most, that only spread out; a slope needs one for each parameter
+DROWNED = 0.6  # share of the objective's spread; with more noise, the trials have to spread further
 ANCHORS = 16  # of the newest safe trials, towards which a risky candidate is drawn back
 
 # Running trials

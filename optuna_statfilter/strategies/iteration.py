@@ -8,7 +8,8 @@ import numpy as np
 
 from optuna_statfilter.problem.observations import Array
 from optuna_statfilter.strategies import adaptive, published
-from optuna_statfilter.strategies.safety import guarded
+from optuna_statfilter.strategies.exploring import explore
+from optuna_statfilter.strategies.safety import guarded, is_too_narrow
 from optuna_statfilter.strategies.screening import screened
 from optuna_statfilter.strategies.state import State, Suggestion
 
@@ -17,7 +18,9 @@ STRATEGIES = {"adaptive": adaptive.suggest, "published": published.suggest}
 
 def suggest(state: State, strategy: str) -> Suggestion:
     state = prepared(state)
-    return STRATEGIES[strategy](guarded(state) if state.risk else state)
+    if state.risk and is_too_narrow(state := guarded(state)):
+        return explore(state)
+    return STRATEGIES[strategy](state)
 
 
 def prepared(state: State) -> State:

@@ -25,7 +25,7 @@ def guarded(state: State) -> State:
     known = domain.snap(np.nan_to_num(data.x[data.feasible], nan=0.5))
     chances = chance_of_violation(state, known)
     # Where even the safest trial is too risky, the search may only go somewhere as safe.
-    risk = max(constants.RISK_SHARE * (state.risk or 0), 1.05 * chances.min())
+    risk = max(_allowance(state), 1.05 * chances.min())
     # The model knows nothing of a cliff before a trial meets it, so the region grows in steps.
     numeric, step = ~state.categorical, 1 / domain.grid.levels[~state.categorical]
     extent = np.ptp(known[:, numeric], axis=0).max(initial=0)
@@ -42,6 +42,17 @@ def guarded(state: State) -> State:
     cache = Cache(state.cache.whole.frozen() or state.cache.whole, state.cache.local)
     safe = replace(domain, rules=rules, rule_names=names, anchors=anchors[-constants.ANCHORS :])
     return replace(state, domain=safe, cache=cache)
+
+
+def is_too_narrow(state: State) -> bool:
+    """Return whether the trials lie too close together to show the objective's slope."""
+    few = len(state.observations) <= min(state.domain.d + 2, constants.WIDENING_TRIALS)
+    return few or bool(state.global_model.noise_sd()[0] > constants.DROWNED)
+
+
+def _allowance(state: State) -> float:
+    """Running trials share one model's error, so each further one may risk less."""
+    return constants.RISK_SHARE * (state.risk or 0) / (1 + len(state.pending)) ** 0.5
 
 
 def chance_of_violation(state: State, x: Array) -> Array:
