@@ -38,6 +38,7 @@ FILL_FEASIBILITY = 2  # power of its probability, so that emptiness cannot outwe
 # The user's prior
 PRIOR_PULL = 0.5  # of the way to it, for each point of the start-up
 PRIOR_WIDTH = 0.25  # of each range: the scale of a default's error
+PRIOR_TRIALS = 16  # after which the model knows more than a default does
 PRIOR_WEIGHT = 1.5  # of its log density in the score, while its trial beats all others
 
 # Risk

@@ -22,7 +22,9 @@ def log_preference(state: State, x: Array, rough: bool) -> Array:
     gaps = np.nan_to_num(state.domain.used(x) - state.prior)
     costs = 2.5 * np.log1p(np.square(gaps / constants.PRIOR_WIDTH) / 4)
     costs = np.where(state.categorical, np.abs(gaps) > 1e-9, costs).sum(axis=1)
-    return -edges - constants.PRIOR_WEIGHT * trust(state) * costs
+    # In a wide space a fair default beats most trials for long, although better points exist.
+    weight = constants.PRIOR_WEIGHT * max(0, 1 - len(state.observations) / constants.PRIOR_TRIALS)
+    return -edges - weight * trust(state) * costs
 
 
 def trust(state: State) -> float:
