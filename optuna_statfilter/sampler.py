@@ -84,7 +84,7 @@ class StatFilterSampler(BaseSampler):
         slack: By how much each named constraint may be exceeded and still be of interest, in its
             own units. The sampler then also maps what exceeding it would buy; see `tradeoff`.
         prior: The values that you would try first, by name; any may be left out. That point is
-            the first trial, and the search at first leans towards it, as far as results agree.
+            the first trial, and the early search leans towards it unless other trials beat it.
         risk: The highest chance that a suggestion breaks a limit or crashes. The search then grows
             outwards from a feasible point: ``prior``, or an enqueued or earlier trial.
     """

@@ -44,9 +44,9 @@ PRIOR_WEIGHT = 1.5  # of its log density in the score, while its trial beats all
 # Risk
 REACH = 0.03, 0.25  # of each range: the first step from a feasible trial, and the longest
 RISK_FREEDOM = 4  # of the errors' Student-t, as the search picks the points where the model errs
-RISK_SHARE = 0.5  # of it that the model may spend; the rest covers its hyperparameters' errors
+RISK_SHARE = 0.5  # of the user's risk that is spent; the rest covers errors of the model
 LASTING_LUCK = 0.3  # noise sds that always stay in doubt: one lucky spell misleads many trials
-WIDENING_TRIALS = 12  # at most, that only spread out; a slope needs one for each parameter
+WIDENING_TRIALS = 12  # the most early trials that only spread out, however many parameters
 DROWNED = 0.6  # share of the objective's spread; with more noise, the trials have to spread further
 ANCHORS = 16  # of the newest safe trials, towards which a risky candidate is drawn back
 

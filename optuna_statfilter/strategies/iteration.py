@@ -18,8 +18,10 @@ STRATEGIES = {"adaptive": adaptive.suggest, "published": published.suggest}
 
 def suggest(state: State, strategy: str) -> Suggestion:
     state = prepared(state)
-    if state.risk and is_too_narrow(state := guarded(state)):
-        return explore(state)
+    if state.risk:
+        state = guarded(state)
+        if is_too_narrow(state):
+            return explore(state)
     return STRATEGIES[strategy](state)
 
 

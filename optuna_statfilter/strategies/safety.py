@@ -51,7 +51,10 @@ def is_too_narrow(state: State) -> bool:
 
 
 def _allowance(state: State) -> float:
-    """Running trials share one model's error, so each further one may risk less."""
+    """Return the modelled chance of a violation that this suggestion may have.
+
+    It falls with each running trial, because one error of the model would hit them all.
+    """
     return constants.RISK_SHARE * (state.risk or 0) / (1 + len(state.pending)) ** 0.5
 
 
